@@ -1,0 +1,1 @@
+"""Readers, samplers, transforms and generated scenes."""

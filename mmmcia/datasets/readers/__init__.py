@@ -1,0 +1,1 @@
+"""Files to scenes and crops. Nothing here imports PyTorch or OpenMMLab, so scoring starts quickly."""

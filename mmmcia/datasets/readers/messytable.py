@@ -1,0 +1,75 @@
+"""MessyTable: ``labels/<split>.json`` beside ``images/<scene>-0<camera>.jpg``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from mmmcia.structures import Camera, Scene, View, natural_key
+from mmmcia.utils.errors import InputError
+from mmmcia.utils.files import PathLike, read_json
+
+
+class _Instance(msgspec.Struct, gc=False):
+    pos: tuple[float, float, float, float]
+    cls: int | str = ""
+    subcls: int | str = ""
+
+
+class _View(msgspec.Struct):
+    instances: dict[str, _Instance]
+    extrinsics: tuple[float, float, float, float, float, float] | None = None
+
+
+class _Scene(msgspec.Struct):
+    cameras: dict[str, _View]
+
+
+class _Labels(msgspec.Struct):
+    scenes: dict[str, msgspec.Raw]  # decoded one at a time, so that an error can name its scene
+    intrinsics: dict[str, Annotated[list[float], msgspec.Meta(min_length=9, max_length=9)]] = {}
+    image_size: tuple[int, int] = (1920, 1080)  # generated scenes state theirs
+
+
+def read_messytable(path: PathLike) -> list[Scene]:
+    """Read one label file. Images are not opened."""
+    labels = read_json(path, _Labels)
+    images = Path(path).absolute().parent.parent / "images"
+    decoder = msgspec.json.Decoder(_Scene, strict=False)
+    cameras: dict[tuple, Camera] = {}  # scenes of one set-up share their cameras
+    scenes = []
+    for name, raw in labels.scenes.items():
+        try:
+            entries = decoder.decode(raw).cameras
+            views = []
+            for camera in sorted(entries, key=natural_key):
+                entry = entries[camera]
+                key = (camera, entry.extrinsics)
+                if entry.extrinsics and camera in labels.intrinsics and key not in cameras:
+                    cameras[key] = _camera(labels.intrinsics[camera], entry.extrinsics)
+                instances = entry.instances.values()
+                views.append(
+                    View(
+                        camera,
+                        np.array([instance.pos for instance in instances]).reshape(-1, 4),
+                        image=images / f"{name}-0{camera}.jpg",
+                        size=labels.image_size,
+                        calibration=cameras.get(key),
+                        identities=np.array(list(entry.instances), str),
+                        classes=np.array([str(instance.cls) for instance in instances], str),
+                        subclasses=np.array([str(instance.subcls) for instance in instances], str),
+                    )
+                )
+            scene = Scene(name, tuple(views))
+        except (msgspec.DecodeError, ValueError) as error:
+            raise InputError(f"{path}: scene {name}: {error}") from error
+        scenes.append(scene.check(path))
+    return scenes
+
+
+def _camera(intrinsic: list[float], extrinsics: tuple[float, ...]) -> Camera:
+    """The file's extrinsics take the camera to the world; ours go the other way."""
+    rotation = Rotation.from_euler("xyz", extrinsics[3:]).as_matrix().T
+    return Camera(np.reshape(intrinsic, (3, 3)), rotation, -rotation @ extrinsics[:3])

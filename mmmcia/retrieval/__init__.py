@@ -1,0 +1,1 @@
+"""The mathematics of retrieval, on arrays: ranking, re-ranking, scores and galleries."""

@@ -1,0 +1,1 @@
+"""What every other room needs: errors, limits, files, images and progress."""

@@ -1,0 +1,80 @@
+"""Reading JSON and arrays without running code from them, and writing outputs whole or not at all."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from mmmcia.utils.errors import InputError
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def written_whole(path: PathLike) -> Iterator[IO[bytes]]:
+    """Open a binary file that takes the place of ``path`` only once it is complete and on disk."""
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_text(path: PathLike) -> str:
+    """Read UTF-8 text, with or without a byte-order mark. Line ends are left as they are."""
+    try:
+        return Path(path).read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
+
+
+def read_json(path: PathLike, schema: type[T]) -> T:
+    """Read JSON into a msgspec type. Unknown fields are skipped; a wrong one is named by its place."""
+    try:
+        return msgspec.json.decode(read_text(path), type=schema, strict=False)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def write_json(path: PathLike, content: Any) -> None:
+    with written_whole(path) as file:
+        file.write(json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
+
+
+def read_arrays(path: PathLike, required: tuple[str, ...] = ()) -> dict[str, np.ndarray]:
+    """Read every array of an ``.npz``. Pickled arrays are refused."""
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
+        raise InputError(f"{path}: not a whole .npz file of numbers and strings ({error})") from error
+    if missing := [name for name in required if name not in arrays]:
+        raise InputError(f"{path}: no array named {', '.join(missing)}; it holds {', '.join(arrays)}")
+    return arrays
+
+
+def write_arrays(path: PathLike, **arrays: Any) -> None:
+    with written_whole(path) as file:
+        np.savez(file, **arrays)

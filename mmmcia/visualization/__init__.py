@@ -1,0 +1,1 @@
+"""Pictures, plots and HTML reports."""
