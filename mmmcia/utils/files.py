@@ -8,7 +8,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from types import UnionType
+from typing import IO, Any, TypeVar, overload
 
 import msgspec
 import numpy as np
@@ -37,6 +38,23 @@ def written_whole(path: PathLike) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def list_files(folder: PathLike, suffixes: tuple[str, ...], recursive: bool = False) -> list[Path]:
+    """The sorted files with one of these lower-case suffixes. Hidden files and folders are left out."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted((e for e in listing if not e.name.startswith(".")), key=lambda e: e.name)
+        files = []
+        for entry in entries:
+            if not entry.is_dir():
+                files += [Path(entry)] if entry.name.lower().endswith(suffixes) else []
+            # A link to a folder above would never end.
+            elif recursive and not Path(folder).resolve().is_relative_to(Path(entry).resolve()):
+                files += list_files(entry, suffixes, recursive)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    return files
+
+
 def read_text(path: PathLike) -> str:
     """Read UTF-8 text, with or without a byte-order mark. Line ends are left as they are."""
     try:
@@ -48,7 +66,11 @@ def read_text(path: PathLike) -> str:
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
 
 
-def read_json(path: PathLike, schema: type[T]) -> T:
+@overload
+def read_json(path: PathLike, schema: type[T]) -> T: ...
+@overload
+def read_json(path: PathLike, schema: UnionType) -> Any: ...
+def read_json(path: PathLike, schema: Any) -> Any:
     """Read JSON into a msgspec type. Unknown fields are skipped; a wrong one is named by its place."""
     try:
         return msgspec.json.decode(read_text(path), type=schema, strict=False)
