@@ -9,7 +9,7 @@ import numpy as np
 from mmmcia.datasets.readers.opencv import read_opencv_camera
 from mmmcia.structures import Camera, Scene, View, natural_key
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike, read_json
+from mmmcia.utils.files import PathLike, list_files, read_json
 
 _SIZE = (1920, 1080)
 _ABSENT = (-1, -1, -1, -1)
@@ -29,20 +29,14 @@ class _Person(msgspec.Struct):
 
 
 def read_wildtrack(root: PathLike) -> list[Scene]:
-    """One scene for each label file, in time order, with cameras "C1", "C2", …. Images are not opened.
-
-    A label file goes with the images of the same frame number, however many zeros pad it.
-    """
+    """One scene for each label file, in time order, with cameras "C1", "C2", …. Images are not opened."""
     root = Path(root).absolute()
     files = sorted((root / "annotations_positions").glob("[!.]*.json"), key=lambda p: natural_key(p.stem))
     if not files:
         raise InputError(f"{root / 'annotations_positions'}: no .json label files")
     cameras = _read_cameras(root / "calibrations")
     folders = [root / "Image_subsets" / f"C{number + 1}" for number in range(len(cameras))]
-    images = [
-        {path.stem.lstrip("0"): path for path in folder.glob("*") if path.suffix.lower() in (".png", ".jpg")}
-        for folder in folders
-    ]
+    images = [_find_images(folder, [file.stem for file in files]) for folder in folders]
     scenes = []
     for file in files:
         seen = defaultdict(list)
@@ -56,7 +50,7 @@ def read_wildtrack(root: PathLike) -> list[Scene]:
             View(
                 folder.name,
                 np.array([box for _, box in seen[number]]).reshape(-1, 4),
-                image=images[number].get(file.stem.lstrip("0"), folder / f"{file.stem}.png"),
+                image=images[number][file.stem],
                 size=_SIZE,
                 calibration=cameras[number],
                 identities=np.array([identity for identity, _ in seen[number]], str),
@@ -65,6 +59,20 @@ def read_wildtrack(root: PathLike) -> list[Scene]:
         )
         scenes.append(Scene(file.stem, views).check(file))
     return scenes
+
+
+def _find_images(folder: Path, frames: list[str]) -> dict[str, Path]:
+    """A label file goes with the image of the same frame number, however many zeros pad it.
+
+    MultiviewX's demo numbers its labels from 1 and its images from 0, so where the images are exactly the
+    labels' numbers less one, each label file goes with the number before it.
+    """
+    files = list_files(folder, (".png", ".jpg")) if folder.is_dir() else []
+    images = {int(file.stem): file for file in files if file.stem.isdecimal()}
+    numbers = {frame: int(frame) for frame in frames if frame.isdecimal()}
+    shift = int(set(images) == {number - 1 for number in numbers.values()})
+    found = {frame: images[number - shift] for frame, number in numbers.items() if number - shift in images}
+    return {frame: found.get(frame, folder / f"{frame}.png") for frame in frames}
 
 
 def _read_cameras(folder: Path) -> list[Camera]:
