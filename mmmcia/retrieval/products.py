@@ -1,0 +1,36 @@
+"""Matrix products through PyTorch. Imported only for inputs that are large enough to pay for it."""
+
+import numpy as np
+import torch
+
+from mmmcia.utils.errors import InputError
+
+
+def product(queries: torch.Tensor, tile: torch.Tensor) -> torch.Tensor:
+    """All dot products (Q, G) of (Q, D) with (G, D), summed in fp32 and returned in the inputs' type."""
+    if queries.is_cpu and torch.backends.mkldnn.is_available():
+        # torch.mm sends fp32 to MKL, which leaves AVX-512 unused on AMD processors; oneDNN does not.
+        return torch.ops.mkldnn._linear_pointwise(queries, tile, None, "none", [], "")
+    return queries @ tile.T
+
+
+def array_product(queries: np.ndarray, tile: np.ndarray, device: torch.device) -> np.ndarray:
+    return product(as_tensor(queries).to(device), as_tensor(tile).to(device)).cpu().numpy()
+
+
+def as_tensor(array: np.ndarray) -> torch.Tensor:
+    """Share an array's memory, unless it is read-only, which tensors cannot be."""
+    return torch.from_numpy(array if array.flags.writeable else array.copy())
+
+
+def usable_device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
+
+
+def has_native_bf16() -> bool:
+    """Whether this CPU multiplies bf16 in hardware. A PyTorch too old to tell counts as no."""
+    probe = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
+    return torch.backends.mkldnn.is_available() and probe is not None and probe()

@@ -1,0 +1,166 @@
+"""mAP, mCGM, mINP and CMC under three protocols, without a query × gallery matrix or a full sort."""
+
+from typing import Any
+
+import numpy as np
+
+from mmmcia.retrieval.distances import Rows, check_metric, distance_rows, worth_torch
+from mmmcia.retrieval.embedded import Embedded, Vectors, checked_pair
+from mmmcia.retrieval.measures import HEADLINE, measure
+from mmmcia.retrieval.targets import UNKNOWN, Targets, check_targets, encode
+from mmmcia.utils.errors import InputError
+from mmmcia.utils.progress import progress
+
+__all__ = ["Embedded", "check_targets", "score_draws", "score_leave_one_out", "score_retrieval"]
+
+# The size of a gallery's features from which the bf16 screen saves more than its bookkeeping costs.
+_SCREEN_FROM = 2**26
+
+
+def score_retrieval(
+    query: Embedded,
+    gallery: Embedded,
+    *,
+    metric: str = "cosine",
+    rerank: bool = False,
+    expand: bool = False,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """Score each query's ranking of the gallery. Ties go by gallery order.
+
+    Args:
+        metric: "cosine" or "euclidean".
+        rerank: Apply k-reciprocal re-ranking.
+        expand: Apply query expansion to queries and gallery, before any re-ranking.
+        device: The torch device that computes the products.
+
+    Returns:
+        Plain JSON values: ``mAP``, ``mCGM``, ``mINP``, ``CMC@1``, ``CMC@5``, ``CMC@10`` and the curve ``CMC``
+        in percent, ``scored_queries`` (those with a target), ``protocol``, and ``by_camera`` and
+        ``by_query_camera``, which are empty without cameras.
+
+    Raises:
+        InputError: No query has a target, a set is empty, the widths differ or a value is not finite.
+    """
+    check_metric(metric)
+    targets = Targets(query.identities, query.cameras, gallery.identities, gallery.cameras)
+    targets.require_some()
+    queries, entries = checked_pair(query.embeddings, gallery.embeddings)
+    if rerank or expand:
+        pool = _Pool(np.concatenate([queries.values, entries.values]), metric, rerank, expand, device)
+        rows = pool.rows(slice(len(queries), None), targets)
+    else:
+        rows = _plain_rows(queries, entries, targets, metric, device)
+    split = f"{len(query):,} queries against a gallery of {len(gallery):,}"
+    return {**_measure(rows, targets), "protocol": _protocol(split, targets, metric, rerank, expand)}
+
+
+def score_leave_one_out(
+    items: Embedded,
+    *,
+    metric: str = "cosine",
+    rerank: bool = False,
+    expand: bool = False,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """Score every item as a query against all the others. Options and result are ``score_retrieval``'s."""
+    check_metric(metric)
+    targets = Targets(items.identities, items.cameras, items.identities, items.cameras, same_items=True)
+    targets.require_some()
+    rows = _Pool(items.embeddings, metric, rerank, expand, device).rows(slice(None), targets)
+    split = f"Leave-one-out, each of {len(items):,} images against all the others"
+    return {**_measure(rows, targets), "protocol": _protocol(split, targets, metric, rerank, expand)}
+
+
+def score_draws(
+    items: Embedded,
+    *,
+    draws: int = 10,
+    seed: int = 0,
+    metric: str = "cosine",
+    rerank: bool = False,
+    expand: bool = False,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """VehicleID's protocol: one random image of each identity is the gallery, and all others are queries.
+
+    Cameras play no part, and items without an identity stay in every gallery as errors. The result is
+    ``score_retrieval``'s, averaged over the draws, with each headline score's standard ``deviation``.
+    """
+    check_metric(metric)
+    if draws < 1:
+        raise InputError(f"the number of draws must be at least 1, not {draws}")
+    check_targets(items.identities, None, items.identities, None, same_items=True)
+    pool = _Pool(items.embeddings, metric, rerank, expand, device)
+    identities = np.asarray(items.identities).astype(str)
+    random = np.random.default_rng(seed)
+    results = []
+    for _ in range(draws):
+        gallery = draw_gallery(identities, random)
+        asking = identities.copy()
+        asking[gallery] = ""
+        targets = Targets(asking, None, identities[gallery], None)
+        results.append(_measure(pool.rows(gallery, targets), targets))
+    split = (
+        f"Mean of {draws} draws (seed {seed}), each with one random image of every identity in a gallery of "
+        f"{len(gallery):,} and the other {len(items) - len(gallery):,} as queries"
+    )
+    return {
+        **results[0],
+        **{key: np.mean([result[key] for result in results], axis=0).tolist() for key in (*HEADLINE, "CMC")},
+        "deviation": {key: np.std([result[key] for result in results]).tolist() for key in HEADLINE},
+        "protocol": _protocol(split, targets, metric, rerank, expand),
+    }
+
+
+def draw_gallery(identities: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Ascending indices of one random item of each identity, and of every item that has none."""
+    _, codes, _ = encode(identities, identities[:0])
+    shuffled = random.permutation(len(codes))
+    _, firsts = np.unique(codes[shuffled], return_index=True)
+    return np.union1d(shuffled[firsts], np.flatnonzero(codes == UNKNOWN))
+
+
+class _Pool:
+    """Items that are expanded and weighted for re-ranking once, whichever of them then form the gallery."""
+
+    def __init__(self, embeddings: np.ndarray, metric: str, rerank: bool, expand: bool, device: str) -> None:
+        self._vectors = Vectors.checked(embeddings, "embeddings")
+        self._metric, self._device, self._reranker = metric, device, None
+        if rerank or expand:
+            from mmmcia.retrieval.rerank import Reranker, expanded  # SciPy is slow to import
+
+            self._vectors = expanded(self._vectors, device) if expand else self._vectors
+            self._reranker = Reranker(self._vectors, metric, device) if rerank else None
+
+    def rows(self, gallery: np.ndarray | slice, targets: Targets) -> Rows:
+        """The rows of ``targets.scored``, which like ``gallery`` points into the pool."""
+        entries = self._vectors[gallery]
+        if self._reranker is None:
+            return _plain_rows(self._vectors, entries, targets, self._metric, self._device)
+        rows = distance_rows(self._vectors, entries, self._metric, self._device, targets.scored)
+        return self._reranker.rerank(rows, np.arange(len(self._vectors))[gallery])
+
+
+def _plain_rows(query: Vectors, gallery: Vectors, targets: Targets, metric: str, device: str) -> Rows:
+    size = gallery.values.size
+    if (metric, device) == ("cosine", "cpu") and size >= _SCREEN_FROM and worth_torch(len(query) * size):
+        from mmmcia.retrieval import products, screen
+
+        if products.has_native_bf16():
+            return screen.screened_rows(query, gallery, targets)
+    return distance_rows(query, gallery, metric, device, targets.scored)
+
+
+def _measure(rows: Rows, targets: Targets) -> dict[str, Any]:
+    return measure(progress(rows, "Ranking", len(targets.scored)), targets)
+
+
+def _protocol(split: str, targets: Targets, metric: str, rerank: bool, expand: bool) -> str:
+    steps = [split, "cosine distance" if metric == "cosine" else "Euclidean distance"]
+    if expand:
+        steps.append("query expansion")
+    if rerank:
+        steps.append("classic k-reciprocal re-ranking")
+    junk = "matches from the query's own camera removed" if targets.removes_junk else "no removal by camera"
+    return "; ".join([*steps, junk, "ties in gallery order."])
