@@ -1,0 +1,61 @@
+"""Embedding distances as log-likelihood ratios of "same object" against "different objects"."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mmmcia.association.solver.boxes import Boxes
+
+Scale = tuple[float, float]  # the distance that speaks for neither side, and the ratio's slope there
+
+_MOST = 6.0  # for a typical true pair: identical copies make any greater certainty false
+_LIMIT = 10.0  # for any pair: a box may show something other than its object
+
+
+def affinities(boxes: Boxes, scale: Scale | None) -> np.ndarray:
+    """(N, N) float32 log-likelihood ratios; zeros without embeddings.
+
+    Without a ``scale``, mutual nearest neighbours stand in for the true pairs.
+    """
+    if boxes.distances is None:
+        return np.zeros((len(boxes), len(boxes)), np.float32)
+    neutral, slope = scale or fit_scale([boxes], [_mutual_neighbours(boxes, boxes.distances)]) or (0.0, 0.0)
+    return np.clip(np.float32(slope) * (np.float32(neutral) - boxes.distances), -_LIMIT, _LIMIT)
+
+
+def same_object(labels: np.ndarray) -> np.ndarray:
+    """(N,) object ids to an (N, N) mask."""
+    return labels[:, None] == labels
+
+
+def label_affinities(labels: np.ndarray) -> np.ndarray:
+    """What a perfect encoder would give."""
+    return np.where(same_object(labels), np.float32(_LIMIT), np.float32(-_LIMIT))
+
+
+def fit_scale(scenes: Sequence[Boxes], matches: Sequence[np.ndarray]) -> Scale | None:
+    """Linear discriminant of the distances in the (N, N) masks ``matches`` against the rest.
+
+    None when there is no pair of either kind. Distances that tell nothing get a slope of zero.
+    """
+    moments = np.zeros((2, 3))
+    for boxes, match in zip(scenes, matches, strict=True):
+        if boxes.distances is not None:
+            for row, mask in enumerate((match & ~same_object(boxes.view), ~match)):
+                values = boxes.distances[np.triu(mask, 1)].astype(float)
+                moments[row] += len(values), values.sum(), values @ values
+    if not moments[:, 0].all():
+        return None
+    (near, far), squares = moments[:, 1] / moments[:, 0], moments[:, 2] / moments[:, 0]
+    if far <= near:
+        return float(far), 0.0
+    variance = max((squares.sum() - near**2 - far**2) / 2, (far - near) ** 2 / (2 * _MOST))
+    return float(near + far) / 2, float((far - near) / variance)
+
+
+def _mutual_neighbours(boxes: Boxes, distances: np.ndarray) -> np.ndarray:
+    nearest = np.zeros(distances.shape, bool)
+    for span in boxes.spans:
+        if span.stop > span.start:
+            nearest[np.arange(len(boxes)), span.start + distances[:, span].argmin(axis=1)] = True
+    return nearest & nearest.T

@@ -1,0 +1,80 @@
+"""Geometry from the scene itself: grow a set of registered views, starting with the most alike."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mmmcia.association.solver.geometry import Geometry, adjustment
+from mmmcia.association.solver.grouping import Grouping
+from mmmcia.association.solver.layout import Layout
+from mmmcia.association.solver.registration import register, shortlist
+
+_PLANAR_NOISE = np.array([0.15, 0.15, 0.18])  # parallax counts as noise until cameras have a fourth column
+_ENOUGH = 3.0  # evidence to accept a camera
+_PLENTY = 15.0  # evidence to accept it without trying others first
+_DRAWS = 400
+_SEEDS = 3
+
+
+class EstimatedGeometry(Geometry):
+    """Cameras estimated from the scene's own matches. A view that fits none is matched by appearance."""
+
+    def start(self, grouping: Grouping) -> Layout:
+        return grow([grouping])
+
+    def refine(self, grouping: Grouping, layout: Layout) -> Layout:
+        return adjustment(grouping, layout).run(3, free_cameras=True)
+
+
+def grow(groupings: Sequence[Grouping], draws: int = _DRAWS, enough: float = _ENOUGH) -> Layout:
+    """Register and place views one by one, over scenes that share their cameras. The layout is planar."""
+    likeness = sum(map(_likeness, groupings), np.zeros((len(groupings[0].boxes.views),) * 2))
+    blank = Layout.blank(len(likeness))
+    strongest = np.sort(likeness, axis=1)[:, -2:].sum(axis=1)
+    for seed in np.argsort(-strongest, kind="stable")[:_SEEDS]:
+        layout = replace(blank, precision=np.diag([1e-8, 1e-8, 1e-8, 1]), noise=_PLANAR_NOISE)
+        layout = _add(groupings, layout, seed, np.eye(3))
+        layout = _extend(groupings, layout, likeness, draws, enough)
+        if layout.known.sum() > 1:
+            return layout
+        for grouping in groupings:
+            grouping.labels[:], grouping.trusted[:], grouping.information[:] = -1, False, 0
+    return blank
+
+
+def _extend(
+    groupings: Sequence[Grouping], layout: Layout, likeness: np.ndarray, draws: int, enough: float
+) -> Layout:
+    """Clear cases go first. The others get a second, longer try once more views describe the objects."""
+    for needed, effort in ((max(_PLENTY, enough), 1), (enough, 4)):
+        waiting = ~layout.known
+        while waiting.any():
+            view = int(np.where(waiting, likeness[layout.known].sum(axis=0), -np.inf).argmax())
+            waiting[view] = False
+            if (matches := shortlist(groupings, view, layout)) is not None:
+                camera, support = register(matches, draws * effort)
+                if support > needed:
+                    layout = _add(groupings, layout, view, camera)
+    return layout
+
+
+def _add(groupings: Sequence[Grouping], layout: Layout, view: int, camera: np.ndarray) -> Layout:
+    cameras = layout.cameras.copy()
+    cameras[view, :, :3] = camera
+    layout = replace(layout, cameras=cameras)
+    for grouping in groupings:
+        grouping.place(view, layout)
+    return layout
+
+
+def _likeness(grouping: Grouping) -> np.ndarray:
+    """(V, V) how well the boxes of each two views find a look-alike in the other; zero on the diagonal."""
+    spans = grouping.boxes.spans
+    filled = [view for view, span in enumerate(spans) if span.stop > span.start]
+    starts = np.array([spans[view].start for view in filled], np.intp)
+    best = np.maximum(np.maximum.reduceat(grouping.affinity, starts), 0)
+    likeness = np.zeros((len(spans), len(spans)))
+    likeness[np.ix_(filled, filled)] = np.add.reduceat(best, starts, axis=1)
+    np.fill_diagonal(likeness, 0)
+    return likeness + likeness.T

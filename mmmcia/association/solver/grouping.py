@@ -1,0 +1,138 @@
+"""Boxes grouped into objects, improved by assigning one view at a time to the objects of the others."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from mmmcia.association.solver.boxes import Boxes
+from mmmcia.association.solver.cues import Candidates, appearance_cues, geometry_cues, likelihood_ratios
+from mmmcia.association.solver.layout import (
+    TARGET,
+    Layout,
+    apply,
+    equations,
+    information,
+    robust_precisions,
+    runs,
+)
+from mmmcia.association.solver.weights import SolverWeights
+
+_CONTRADICTION = -3.0  # evidence below which a view's camera is set aside
+
+
+class Grouping:
+    """The state of a solve. An object never has two boxes in one view."""
+
+    def __init__(self, boxes: Boxes, affinity: np.ndarray, weights: SolverWeights) -> None:
+        self.boxes, self.affinity = boxes, affinity
+        self.appearance_weights = np.array(list(weights.appearance.values()))
+        self.geometry_weights = np.array(list(weights.geometry.values()))
+        self.equations = equations(boxes.points)
+        self.labels = np.full(len(boxes), -1)  # −1 until the box's view is placed
+        self.information = np.zeros((len(boxes), 4, 5))  # what each box says about its object's state
+        self.trusted = np.zeros(len(boxes.views), bool)  # the views placed with geometry
+        self.choices: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}  # scores, objects, boxes
+
+    def candidates(self, view: int) -> Candidates:
+        """The objects as they are without ``view``."""
+        others = ((self.labels >= 0) & (self.boxes.view != view)).nonzero()[0]
+        order, starts = runs(self.labels[others])
+        others = others[order]
+        members = np.add.reduceat(np.ones(len(others)), starts)
+        affinity = self.affinity[others, self.boxes.spans[view]]
+        return Candidates(
+            self.labels[others[starts]],
+            members,
+            np.add.reduceat(self.trusted[self.boxes.view[others]], starts, dtype=int),
+            np.add.reduceat(self.information[others], starts),
+            np.add.reduceat(affinity, starts) / members[:, None],
+            np.maximum.reduceat(affinity, starts),
+        )
+
+    def geometry_cues(self, view: int, layout: Layout, candidates: Candidates) -> np.ndarray:
+        witnesses = self.trusted.copy()
+        witnesses[view] = False
+        return geometry_cues(self.boxes, view, layout, candidates, witnesses)
+
+    def place(self, view: int, layout: Layout, sceptical: bool = False) -> None:
+        """Assign the view's boxes afresh. If ``sceptical``, ignore a camera that appearance contradicts."""
+        span = self.boxes.spans[view]
+        candidates = self.candidates(view)
+        cues = appearance_cues(candidates)
+        scores = np.einsum("c,ckn->kn", self.appearance_weights, cues)
+        trusted, located = bool(layout.cameras[view].any()), candidates.located > 0
+        if trusted and located.any():
+            more = self.geometry_cues(view, layout, candidates)
+            if sceptical:
+                odds = prior_odds(candidates.mean_affinity[located])
+                trusted = evidence(odds, odds * likelihood_ratios(more)[located]) > _CONTRADICTION
+            if trusted:
+                joint = np.einsum("c,ckn->kn", self.geometry_weights, np.concatenate([cues, more]))
+                scores = np.where(located[:, None], joint, scores)
+        objects, chosen = linear_sum_assignment(np.maximum(scores, 0), maximize=True)
+        kept = scores[objects, chosen] > 0
+        objects, chosen = objects[kept], chosen[kept]
+        self.choices[view] = scores, objects, chosen
+
+        labels = self.labels.max(initial=-1) + 1 + np.arange(span.stop - span.start)
+        labels[chosen] = candidates.labels[objects]
+        self.labels[span] = labels
+        self.trusted[view] = trusted
+        self.information[span] = 0
+        if trusted:
+            others = np.zeros((len(labels), 4, 5))
+            others[chosen] = candidates.information[objects]
+            self._weigh(span, layout, others)
+
+    def adopt(self, layout: Layout) -> None:
+        """Restate what each box says under a new layout."""
+        located = self.trusted[self.boxes.view]
+        rows = self.equations @ layout.cameras[self.boxes.view] * located[:, None, None]
+        own = information(rows, 1 / (layout.noise**2 + self.boxes.clipped))
+        order, starts = runs(self.labels)
+        owner = np.searchsorted(self.labels[order[starts]], self.labels)
+        for _ in range(2):
+            states, _ = layout.states(np.add.reduceat(own[order], starts))
+            residuals = apply(rows, states[owner]) - TARGET
+            own = information(rows, robust_precisions(residuals, layout.noise**2 + self.boxes.clipped))
+        self.information = own
+
+    def objects(self) -> np.ndarray:
+        """(N,) ids from 0, in the order of each object's first box."""
+        _, first, inverse = np.unique(self.labels, return_index=True, return_inverse=True)
+        return first.argsort().argsort()[inverse]
+
+    def located_labels(self) -> np.ndarray:
+        """(N,) labels, with −1 in the views placed without geometry."""
+        return np.where(self.trusted[self.boxes.view], self.labels, -1)
+
+    def _weigh(self, span: slice, layout: Layout, others: np.ndarray) -> None:
+        rows = self.equations[span] @ layout.cameras[self.boxes.view[span]]
+        variances = layout.noise**2 + self.boxes.clipped[span]
+        states, _ = layout.states(others + information(rows, 1 / variances))
+        self.information[span] = information(rows, robust_precisions(apply(rows, states) - TARGET, variances))
+
+
+def prior_odds(affinity: np.ndarray) -> np.ndarray:
+    """(K, n) odds, from appearance, that each box shows each object rather than a new one."""
+    return np.exp(affinity) / len(affinity)
+
+
+def evidence(odds: np.ndarray, posterior_odds: np.ndarray) -> np.ndarray:
+    """Log of how much better a camera explains a view than appearance alone, from (…, K, n) odds."""
+    return np.log1p(posterior_odds.sum(axis=-2)).sum(axis=-1) - np.log1p(odds.sum(axis=-2)).sum(axis=-1)
+
+
+def exchange_losses(scores: np.ndarray, objects: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """What an assignment loses by each small change, from (…, K, n) ``scores`` or cues.
+
+    Returns (…, n, K + 1): box i moves to object k, whose box takes i's old place, or (last) stands alone.
+    The entry for a box's present place is zero.
+    """
+    *batch, count, width = scores.shape
+    padded = np.zeros((*batch, count + 1, width + 1))  # the last row is "no object", the last column "no box"
+    padded[..., :count, :width] = scores
+    home, holder = np.full(width, count), np.full(count + 1, width)
+    home[boxes], holder[objects] = objects, boxes
+    own = padded[..., home, np.arange(width)][..., :, None]
+    theirs = padded[..., np.arange(count + 1), holder][..., None, :]
+    return own + theirs - padded[..., :width].swapaxes(-1, -2) - padded[..., home[:, None], holder]
