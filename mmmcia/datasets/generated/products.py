@@ -70,7 +70,7 @@ def _tile(
     if shared.random() < 0.85:  # some faces do not tell the variants apart
         _ornament(tile, shared, accent)
         x, y = shared.integers(35, 93, 2).tolist()
-        emblem = (x, y) + own.integers(-26, 27, (5, 2))
+        emblem = np.add((x, y), own.integers(-26, 27, (5, 2)))
         cv2.fillConvexPoly(tile, cv2.convexHull(emblem.astype(np.int32)), accent, cv2.LINE_AA)
     ink = (25, 25, 25) if sum(ground) > 380 else paper
     height = int(shared.choice((6, 18, 26)))

@@ -1,7 +1,6 @@
 """Table scenes in MessyTable's format."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +8,18 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from mmmcia.datasets.generated.layout import DIFFICULTIES, arrange, choose_products
+from mmmcia.datasets.generated.output import for_each_item, prepare_folder
 from mmmcia.datasets.generated.products import Product, catalogue
 from mmmcia.datasets.generated.render import render
 from mmmcia.datasets.generated.rig import CAMERAS, intrinsics, set_up
 from mmmcia.datasets.generated.seeds import stream
 from mmmcia.datasets.generated.stage import Stage, build_stage
 from mmmcia.structures import Camera
+from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, write_json
 from mmmcia.utils.images import write_image
-from mmmcia.utils.progress import progress
 
-SCENES_IN_SET_UP = 10
+_SCENES_IN_SET_UP = 10
 
 
 def generate_scenes(
@@ -32,24 +32,21 @@ def generate_scenes(
     """
     root = Path(root)
     counts = {"train": train, "val": val, "test": test}
-    products = catalogue(seed, tile=max(size) // 15)
-    lenses = intrinsics(seed, size)
-    jobs = [(split, index) for split, count in counts.items() for index in range(count)]
-
-    def write(job: tuple[str, int]) -> tuple[str, dict[str, Any]]:
-        return _write_scene(root, products, lenses, seed, *job, size)
-
+    if not 64 <= min(size) <= max(size) <= 8192:
+        raise InputError(f"each side of an image must be 64 to 8192 pixels, not {size[0]}×{size[1]}")
     labels: dict[str, dict] = {split: {} for split in (*counts, *(f"test_{name}" for name in DIFFICULTIES))}
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        written = progress(pool.map(write, jobs), "Generating scenes", len(jobs))
-        for (split, _), (name, scene) in zip(jobs, written, strict=True):
-            labels[split][name] = scene
-            if split == "test":
-                labels[f"test_{scene['difficulty']}"][name] = scene
+    paths = {split: root / "labels" / f"{split}.json" for split in labels}
+    prepare_folder(root, paths.values(), counts, seed)
+    lenses = intrinsics(seed, size)
+    write = partial(_write_scene, root, catalogue(seed, tile=max(size) // 15), lenses, seed, size)
+    for split, (name, scene) in for_each_item(write, counts, "Generating scenes"):
+        labels[split][name] = scene
+        if split == "test":
+            labels[f"test_{scene['difficulty']}"][name] = scene
     matrices = {name: lens.ravel().tolist() for name, lens in zip(CAMERAS, lenses, strict=True)}
     for split, scenes in labels.items():
         content = {"generated": {"seed": seed}, "image_size": size, "intrinsics": matrices, "scenes": scenes}
-        write_json(root / "labels" / f"{split}.json", content)
+        write_json(paths[split], content)
 
 
 def compose(
@@ -67,13 +64,13 @@ def _write_scene(
     products: list[Product],
     lenses: list[np.ndarray],
     seed: int,
+    size: tuple[int, int],
     split: str,
     index: int,
-    size: tuple[int, int],
 ) -> tuple[str, dict[str, Any]]:
     """Save one scene's images, and return its name and its labels."""
-    name = f"{split}-{index // SCENES_IN_SET_UP:04d}-{index % SCENES_IN_SET_UP}"
-    stations = set_up(stream(seed, "set-up", split, index // SCENES_IN_SET_UP), lenses)
+    name = f"{split}-{index // _SCENES_IN_SET_UP:04d}-{index % _SCENES_IN_SET_UP}"
+    stations = set_up(stream(seed, "set-up", split, index // _SCENES_IN_SET_UP), lenses)
     rng = stream(seed, "scene", split, index)
     difficulty = list(DIFFICULTIES)[index % len(DIFFICULTIES)]
     chosen, stage = compose(rng, products, difficulty, size)

@@ -1,4 +1,4 @@
-"""Everything that the cameras of one scene share: the table, the light, and the objects with their shadows."""
+"""What the cameras of one scene share: the table, the light, and the objects with their shadows."""
 
 from dataclasses import dataclass
 
