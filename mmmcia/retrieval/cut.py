@@ -33,4 +33,4 @@ def fit_cut(items: Embedded) -> float | None:
         row[targets.same_identity(index)] = row[unlabelled] = np.inf
         best += [true, row.min()]
     # With as many true as false values, the true ones beyond the median equal the false ones within it.
-    return 1 - float(np.median(best))
+    return float(np.clip(1 - np.median(best), -1, 1))
