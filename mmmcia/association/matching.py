@@ -13,7 +13,7 @@ def match_views(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Costs are capped before the assignment is solved. Cutting only afterwards gives another
     matching about one time in ten.
     """
-    costs = np.minimum(np.trunc(distances * np.float64(_STEPS)), _CUT + 1)
+    costs = np.minimum(np.trunc(distances * _STEPS), _CUT + 1)
     rows, columns = linear_sum_assignment(costs)
     kept = costs[rows, columns] <= _CUT
     return rows[kept], columns[kept]

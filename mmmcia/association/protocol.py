@@ -4,7 +4,7 @@ It scales distances by the scored split's own 95th percentile, so it compares wi
 and cannot serve one live scene: that is the solver's job.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,14 +28,14 @@ _CURVE_POINTS = 101
 
 
 class InstancePairs:
-    """Every instance pair of a split in flat arrays, one view pair after another: seven bytes a pair."""
+    """Every instance pair of a split in flat arrays, one view pair after another: eleven bytes a pair."""
 
     def __init__(
         self, scenes: Sequence[Scene], embeddings: Sequence[np.ndarray], distance: Distance, esc: bool
     ) -> None:
         sizes = [[len(view) for view in scene.views] for scene in scenes]
         total = sum((sum(n) ** 2 - sum(k * k for k in n)) // 2 for n in sizes)
-        self.distances = np.empty(total, np.float32)
+        self.distances = np.empty(total)
         self.same = np.empty(total, bool)
         self.duplicated = {"classes": np.empty(total, bool), "subclasses": np.empty(total, bool)}
         self.blocks: list[tuple[slice, tuple[int, int]]] = []  # this and the next two: one a view pair
@@ -70,14 +70,14 @@ class InstancePairs:
 
     def rank(self, chosen: np.ndarray) -> Scores:
         """AP and FPR-95 of the instance pairs in a mask."""
-        same = self.same[chosen]
-        return ranking_scores(*precision_at_true_pairs(self.distances[chosen], same), len(same))
+        true, false = self.distances[chosen & self.same], self.distances[chosen & ~self.same]
+        return ranking_scores(*precision_at_true_pairs(true, false), len(true) + len(false))
 
     def match(self, scale: float) -> np.ndarray:
         """(view pairs, 2): right ids and all ids, after matching on distances divided by ``scale``."""
         counts = []
         for span, shape in self.blocks:
-            matches = match_views(self.distances[span].reshape(shape) / np.float64(scale))
+            matches = match_views(self.distances[span].reshape(shape) / scale)
             counts.append(count_right_ids(self.same[span].reshape(shape), *matches))
         return np.array(counts)
 
@@ -91,9 +91,11 @@ def _duplicated(scene: Scene, column: str, same: np.ndarray) -> np.ndarray:
     return flags
 
 
-def check_scorable(scenes: Sequence[Scene]) -> None:
+def check_scorable(scenes: Iterable[Scene]) -> None:
     if not any(len(np.unique(scene.codes())) < len(scene) for scene in scenes):
-        raise InputError("no identity is seen by two cameras in any scene, so there is nothing to score")
+        raise InputError(
+            "no identity is seen by two cameras in any scene, so there is nothing to learn or score"
+        )
 
 
 def score_association(
@@ -115,7 +117,7 @@ def score_association(
     pairs = InstancePairs(scenes, embeddings, distance, esc)
     scale = 1.0 if esc else max(float(np.percentile(pairs.distances, 95)), 1e-30)
     counts = pairs.match(scale)
-    precision, errors = precision_at_true_pairs(pairs.distances, pairs.same)
+    precision, errors = precision_at_true_pairs(pairs.distances[pairs.same], pairs.distances[~pairs.same])
     curve = np.unique(np.linspace(0, len(precision) - 1, _CURVE_POINTS).astype(int))
     scores: dict[str, Any] = {
         **ranking_scores(precision, errors, len(pairs.same)),

@@ -15,13 +15,13 @@ def percent(part: float, whole: float) -> float | None:
     return float(100 * part / whole) if whole else None
 
 
-def precision_at_true_pairs(distances: np.ndarray, same: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def precision_at_true_pairs(true: np.ndarray, false: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For the true pairs by ascending distance: the precision there, and the false pairs so far.
 
     Pairs at equal distance count together, as in scikit-learn. Sorting values is several times as
-    fast as sorting indices, so the two kinds are sorted apart and merged by binary search.
+    fast as sorting indices, so the two kinds of distance are sorted apart, in place, and merged
+    by binary search.
     """
-    true, false = distances[same], distances[~same]
     true.sort()
     false.sort()
     hits, errors = true.searchsorted(true, "right"), false.searchsorted(true, "right")

@@ -1,0 +1,30 @@
+# The runner fills each None below: from the top-level key of that name, or to suit the machine.
+data_root = "data/VeRi"
+layout = "veri776"
+patch = dict(type="mmmcia.JointPatchGeneration", size=256, zoom_out=1, interpolation="bicubic")
+
+_data = dict(type="mmmcia.CropDataset", data_root=None, layout=None, patch=None)
+_loader = dict(batch_size=1, num_workers=None, pin_memory=None)  # an item is a whole step, or 64 crops
+_in_order = dict(type="DefaultSampler", shuffle=False)
+
+train_dataloader = dict(
+    **_loader,
+    dataset=dict(
+        **_data,
+        split="train",
+        augment=[
+            dict(type="RandomFlip", prob=0.5),
+            dict(type="mmpretrain.RandomCrop", crop_size=None, padding=10),
+            dict(type="mmmcia.RandomErasing"),
+        ],
+    ),
+    sampler=dict(type="mmmcia.IdentitySampler", identities=12, instances=4),  # over all GPUs
+)
+# The public data sets have no validation split. Their test split is scored during training, as is the
+# custom, and the only thing fitted on it is the cut of `mmmcia search`, which no score uses.
+val_dataloader = dict(**_loader, dataset=dict(**_data, split=["query", "gallery"]), sampler=dict(_in_order))
+test_dataloader = dict(**_loader, dataset=dict(**_data, split=["query", "gallery"]), sampler=dict(_in_order))
+del _data, _loader, _in_order
+
+val_evaluator = dict(type="mmmcia.CGMMetric")
+test_evaluator = dict(type="mmmcia.CGMMetric")

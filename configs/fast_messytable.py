@@ -1,0 +1,14 @@
+# Our own recipe: small patches, whole views in a batch, a loss over all cross-view pairs, and the solver.
+_base_ = "vit_p3de_messytable.py"
+
+patch = dict(size=64)
+model = dict(
+    head=dict(
+        normalise=True, loss_metric=dict(_delete_=True, type="mmmcia.ContrastiveLoss", temperature=0.1)
+    ),
+)
+
+train_dataloader = dict(sampler=dict(_delete_=True, type="mmmcia.SceneSampler", scenes=1, views=4))
+train_cfg = dict(max_epochs=30, val_interval=5)
+optim_wrapper = dict(optimizer=dict(type="AdamW", lr=3e-4, weight_decay=0.05))
+param_scheduler = dict(_delete_=True, type="mmmcia.FlatCosineLR", warmup=0.05, flat=0.3)

@@ -1,0 +1,75 @@
+"""Batches of P identities with K crops each, as HRCN draws them."""
+
+from bisect import bisect_right
+
+import numpy as np
+
+from mmmcia.datasets.crops import CropDataset
+from mmmcia.datasets.samplers.base import Draw, StepSampler
+from mmmcia.registry import DATA_SAMPLERS
+from mmmcia.utils.errors import InputError
+
+
+@DATA_SAMPLERS.register_module()
+class IdentitySampler(StepSampler):
+    """Each identity's crops are shuffled and cut into groups of ``instances``; the rest is dropped.
+
+    An identity with fewer gets one group, drawn with replacement. A batch takes a group from each of
+    ``identities`` that have one left. When too few have, the next pass begins, within the same epoch.
+    """
+
+    def __init__(
+        self, dataset: CropDataset, identities: int = 12, instances: int = 4, seed: int | None = None
+    ) -> None:
+        super().__init__(seed)
+        self.labels = dataset.labels
+        self.identities = identities
+        self.instances = instances
+        self.counts = np.bincount(self.labels)
+        if len(self.counts) < identities:
+            raise InputError(
+                f"{dataset.source}: a batch needs {identities} identities, and there are {len(self.counts)}; "
+                "lower train_dataloader.sampler.identities"
+            )
+        if (batch := identities * instances) % self.processes or batch < 2 * self.processes:
+            raise InputError(f"a batch of {batch} crops does not divide among {self.processes} processes")
+        self._starts = [0]  # the first step of each pass so far, and of the next
+        self._current: tuple[int, np.ndarray] = (-1, np.empty(0))
+
+    def __len__(self) -> int:
+        return max(len(self.labels) // (self.identities * self.instances), 1)
+
+    def draw(self, step: int, rng: np.random.Generator) -> Draw:
+        while self._starts[-1] <= step:
+            self._starts.append(self._starts[-1] + len(self._batches(len(self._starts) - 1)))
+        number = bisect_right(self._starts, step) - 1
+        crops = self._batches(number)[step - self._starts[number]]
+        return crops, self.labels[crops], {}
+
+    def _batches(self, number: int) -> np.ndarray:
+        """(batches, identities · instances) crops of one pass."""
+        if self._current[0] != number:
+            rng = np.random.default_rng([self.seed, 1, number])
+            shuffled = np.lexsort((rng.random(len(self.labels)), self.labels))  # by identity
+            identity, group = self._schedule(rng)
+            count = self.counts[identity][..., None]
+            whole = group[..., None] * self.instances + np.arange(self.instances)
+            places = np.where(count < self.instances, rng.integers(count, size=whole.shape), whole)
+            first = (self.counts.cumsum() - self.counts)[identity][..., None]
+            self._current = number, shuffled[first + places].reshape(len(identity), -1)
+        return self._current[1]
+
+    def _schedule(self, rng: np.random.Generator) -> np.ndarray:
+        """(2, batches, identities): whose group each batch takes, and which."""
+        left = np.maximum(self.counts // self.instances, 1)
+        waiting = np.arange(len(left))
+        batches = []
+        while len(waiting) >= self.identities:
+            places = rng.choice(len(waiting), self.identities, replace=False)
+            chosen = waiting[places]
+            left[chosen] -= 1
+            batches.append((chosen, left[chosen]))
+            for place in sorted(places[left[chosen] == 0].tolist(), reverse=True):
+                waiting[place] = waiting[-1]
+                waiting = waiting[:-1]
+        return np.swapaxes(batches, 0, 1)

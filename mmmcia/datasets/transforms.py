@@ -1,0 +1,103 @@
+"""Transforms on MMCV's dictionaries, which work in any OpenMMLab pipeline."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from torch.nn import functional as F
+
+from mmmcia.registry import TRANSFORMS
+from mmmcia.utils.errors import InputError
+
+
+def clip_boxes(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Inclusive (n, 4) corners, clipped to an image of this width and height."""
+    return boxes.clip(0, np.array([*size, *size]) - 1)
+
+
+def zoomed_windows(boxes: np.ndarray, size: tuple[int, int], zoom_out: float) -> np.ndarray:
+    """(n, 4) integer x1, y1, x2, y2, ends excluded: each clipped box, ``zoom_out`` times as large."""
+    margin = (boxes[:, 2:] - boxes[:, :2]) * (zoom_out - 1) / 2
+    windows = np.hstack([boxes[:, :2] - margin, boxes[:, 2:] + 1 + margin]).astype(np.int64)
+    return windows.clip(0, [*size, *size])
+
+
+@TRANSFORMS.register_module()
+class JointPatchGeneration(BaseTransform):
+    """Cut one patch that holds an object and its surroundings (Seo et al., 2023, section 3.3).
+
+    Reads ``img`` and ``box`` (x1, y1, x2, y2, inclusive; the whole image if absent), and replaces
+    ``img`` with the patch. The window is clipped to the image, not padded, and resized with antialiasing.
+
+    Args:
+        size: the patch's side, or its height and width.
+        zoom_out: ZO; 1 is the plain crop.
+        interpolation: ``bilinear`` or ``bicubic``.
+    """
+
+    def __init__(
+        self, size: int | Sequence[int] = 224, zoom_out: float = 2, interpolation: str = "bilinear"
+    ) -> None:
+        if zoom_out < 1 or interpolation not in ("bilinear", "bicubic"):
+            raise InputError("zoom_out must be at least 1, and interpolation bilinear or bicubic")
+        self.size = (size, size) if isinstance(size, int) else (size[0], size[1])
+        self.zoom_out = zoom_out
+        self.interpolation = interpolation
+
+    def cut(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        """(n, height, width, C) patches of an (H, W, C) image, for (n, 4) boxes."""
+        size = image.shape[1], image.shape[0]
+        patches = np.empty((len(boxes), *self.size, image.shape[2]), image.dtype)
+        windows = zoomed_windows(clip_boxes(boxes, size), size, self.zoom_out)
+        for patch, (x1, y1, x2, y2) in zip(patches, windows.tolist(), strict=True):
+            # PyTorch's vectorised form of Pillow's resize, which it uses for channels-last bytes.
+            window = torch.from_numpy(image[None, y1:y2, x1:x2].copy()).permute(0, 3, 1, 2)
+            resized = F.interpolate(window, self.size, mode=self.interpolation, antialias=True)
+            patch[:] = resized.numpy()[0].transpose(1, 2, 0)
+        return patches
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        image = np.atleast_3d(results["img"])
+        box = results.get("box", (0, 0, image.shape[1], image.shape[0]))
+        results["img"] = self.cut(image, np.array([box], np.float64))[0]
+        results["img_shape"] = self.size
+        return results
+
+
+@TRANSFORMS.register_module()
+class RandomErasing(BaseTransform):
+    """Fill a random rectangle of ``img``, as HRCN's recipe does.
+
+    mmpretrain's transform of this name draws the aspect ratio log-uniformly and tries ten times;
+    this one draws it uniformly and tries a hundred.
+    """
+
+    def __init__(
+        self,
+        probability: float = 0.5,
+        area: tuple[float, float] = (0.02, 0.4),
+        min_aspect: float = 0.3,
+        colour: Sequence[int] = (124, 116, 104),
+    ) -> None:
+        self.probability = probability
+        self.area = area
+        self.min_aspect = min_aspect
+        self.colour = colour
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        random = np.random  # the global generator, which every OpenMMLab loader seeds
+        if random.random() >= self.probability:
+            return results
+        height, width = results["img"].shape[:2]
+        for _ in range(100):
+            area = random.uniform(*self.area) * height * width
+            aspect = random.uniform(self.min_aspect, 1 / self.min_aspect)
+            rows, columns = round((area * aspect) ** 0.5), round((area / aspect) ** 0.5)
+            if rows < height and columns < width:
+                top, left = random.randint(height - rows + 1), random.randint(width - columns + 1)
+                results["img"] = results["img"].copy()
+                results["img"][top : top + rows, left : left + columns] = self.colour
+                break
+        return results

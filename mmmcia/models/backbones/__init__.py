@@ -1,0 +1,1 @@
+"""Backbones that mmpretrain lacks, built on its own."""

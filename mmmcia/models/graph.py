@@ -1,0 +1,72 @@
+"""The parts that HRCN's two branches share: maps to nodes, and the graph relation module."""
+
+import torch
+from torch import nn
+
+from mmmcia.models.precision import full_precision
+
+
+def head_norm(channels: int) -> nn.BatchNorm1d:
+    """A BN whose scale starts near 1 rather than at it, as in the authors' code."""
+    norm = nn.BatchNorm1d(channels)
+    nn.init.normal_(norm.weight, 1, 0.02)
+    return norm
+
+
+def projection(in_channels: int, out_channels: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(in_channels, out_channels), nn.BatchNorm1d(out_channels), nn.ReLU(inplace=True)
+    )
+
+
+class MapToNode(nn.Module):
+    """Project every position (a 1×1 convolution, BN, ReLU), take the mean, then BN and ReLU."""
+
+    def __init__(self, in_channels: int, width: int) -> None:
+        super().__init__()
+        self.project = projection(in_channels, width)
+        self.norm = head_norm(width)
+
+    def forward(self, feature_map: torch.Tensor, region: torch.Tensor | None = None) -> torch.Tensor:
+        """(n, C, H, W) to (n, width). ``region`` lists the positions to keep; the others count as zeros."""
+        linear, norm, relu = self.project
+        x = feature_map.permute(0, 2, 3, 1).flatten(1, 2)  # (n, H·W, C)
+        positions = int(x.shape[1])
+        x = linear(x if region is None else x.index_select(1, region))
+        if (outside := positions - int(x.shape[1])) > 0:
+            # A zeroed position projects to the bias, which enters BN and the mean but needs no product.
+            x = torch.cat([x, linear.bias.to(x.dtype).expand(x.shape[0], outside, -1)], 1)
+        x = relu(norm(x.flatten(0, 1))).reshape(-1, positions, linear.out_features)
+        return self.norm(x.mean(1).float()).relu()
+
+
+def relation_matrix(nodes: torch.Tensor, threshold: float) -> torch.Tensor:
+    """Â of Eq. 6 to 8, (n, N, N), from (n, N, C) nodes."""
+    similarity = nodes @ nodes.transpose(1, 2) / nodes.shape[2]
+    edges = similarity * (similarity > threshold)
+    edges = edges / edges.sum(2, keepdim=True).clamp(1e-12) + torch.eye(
+        int(nodes.shape[1]), device=nodes.device
+    )
+    scale = edges.sum(2).rsqrt()
+    return scale[:, :, None] * edges * scale[:, None, :]
+
+
+class GraphRelation(nn.Module):
+    """Eq. 9, twice with the same Â: V ← V + ReLU(BN(Dropout(Â V W + b))). BN's channels are the nodes."""
+
+    def __init__(self, nodes: int, width: int, threshold: float = 1e-3, dropout: float = 0.5) -> None:
+        super().__init__()
+        self.threshold = threshold
+        self.steps = nn.ModuleList()
+        for _ in range(2):
+            linear = nn.Linear(width, width)
+            nn.init.normal_(linear.weight, std=0.01)
+            nn.init.zeros_(linear.bias)
+            self.steps.append(nn.Sequential(linear, nn.Dropout(dropout), head_norm(nodes), nn.ReLU()))
+
+    def forward(self, nodes: torch.Tensor) -> torch.Tensor:
+        with full_precision(nodes.device):  # the threshold is too fine for bf16
+            relation = relation_matrix(nodes.float(), self.threshold)
+        for step in self.steps:
+            nodes = nodes + step(relation @ nodes)
+        return nodes

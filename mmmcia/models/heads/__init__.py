@@ -1,0 +1,1 @@
+"""Heads: features to embeddings and losses."""

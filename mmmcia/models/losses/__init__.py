@@ -1,0 +1,1 @@
+"""Losses. Each computes in fp32, whatever the precision of the model."""

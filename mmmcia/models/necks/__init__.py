@@ -1,0 +1,1 @@
+"""Necks: extra tokens for a ViT, and HRCN's cross-level branch."""

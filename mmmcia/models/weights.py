@@ -1,0 +1,103 @@
+"""Other people's weights in our backbones: all of them, or an error."""
+
+import pickle
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from mmmcia.utils.errors import InputError
+from mmmcia.utils.files import PathLike
+
+Weights = dict[str, torch.Tensor]
+
+TIMM_VIT_NAMES = (
+    (r"^blocks\.", "layers."),
+    (r"^(layers\.\d+)\.norm(\d)", r"\1.ln\2"),
+    (r"mlp\.fc1", "ffn.layers.0.0"),
+    (r"mlp\.fc2", "ffn.layers.1"),
+    (r"ls1\.gamma", "attn.gamma1.weight"),
+    (r"ls2\.gamma", "ffn.gamma2.weight"),
+    (r"^patch_embed\.proj\.", "patch_embed.projection."),
+    (r"^norm\.", "ln1."),
+)
+_CLASSIFIERS = ("head.", "head_dist.", "fc.")
+
+
+def read_tensors(path: PathLike) -> dict[str, Any]:
+    """Read a PyTorch or safetensors file onto the CPU, without running code from it."""
+    if not Path(path).is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        safe = Path(path).suffix == ".safetensors"
+        content = load_file(path) if safe else torch.load(path, "cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise InputError(f"{path}: holds more than tensors and plain data, so it is not opened") from error
+    except (RuntimeError, EOFError, OSError, LookupError, ValueError, SafetensorError) as error:
+        raise InputError(f"{path}: cut off, or not a file of weights") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: not a dictionary of weights")
+    return content
+
+
+def renamed(weights: Mapping[str, torch.Tensor], rules: Iterable[tuple[str, Any]]) -> Weights:
+    """Apply each (pattern, replacement) to every name, in order."""
+    result = dict(weights)
+    for pattern, replacement in rules:
+        result = {re.sub(pattern, replacement, name): value for name, value in result.items()}
+    return result
+
+
+def load_whole(module: nn.Module, weights: Mapping[str, torch.Tensor], source: object) -> None:
+    """Load every weight of ``module``. One that is missing, spare or misshapen is an error."""
+    wanted = module.state_dict()
+    faults = [
+        *(f"{name} is missing" for name in wanted if name not in weights and "num_batches" not in name),
+        *(f"{name} has no place in the model" for name in weights if name not in wanted),
+        *(
+            f"{name} has shape {tuple(getattr(weights[name], 'shape', ()))}, not {tuple(value.shape)}"
+            for name, value in wanted.items()
+            if name in weights and getattr(weights[name], "shape", None) != value.shape
+        ),
+    ]
+    if faults:
+        more = f", and {len(faults) - 3} more" if len(faults) > 3 else ""
+        raise InputError(f"{source} does not fit the model: {'; '.join(faults[:3])}{more}")
+    module.load_state_dict({**wanted, **weights})
+
+
+def load_pretrained(backbone: nn.Module, source: str) -> None:
+    """Load timm's, torchvision's, IBN-Net's or mmpretrain's weights from a file or the Hugging Face hub."""
+    content = read_tensors(_located(source))
+    weights = renamed(content.get("state_dict", content.get("model", content)), [(r"^module\.", "")])
+    # From a whole model's file, such as one of our own checkpoints, the backbone alone is taken.
+    weights = {
+        k.removeprefix("backbone."): v for k, v in weights.items() if k.startswith("backbone.")
+    } or weights
+    weights = {name: value for name, value in weights.items() if not name.startswith(_CLASSIFIERS)}
+    if "patch_embed.proj.weight" in weights and hasattr(backbone, "ln1"):
+        weights = renamed(weights, TIMM_VIT_NAMES)
+    if hasattr(backbone, "_prepare_pos_embed"):  # resample it to our number of patches
+        backbone._prepare_pos_embed(weights, "")  # type: ignore[operator]
+    if hasattr(backbone, "split_plain_norms"):
+        backbone.split_plain_norms(weights)  # type: ignore[operator]
+    load_whole(backbone, weights, source)
+
+
+def _located(source: str) -> str:
+    if Path(source).exists() or source.endswith((".pth", ".pt", ".bin", ".tar", ".safetensors")):
+        return source
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return hf_hub_download(source, "model.safetensors")
+    except Exception as error:  # the kinds depend on which HTTP client the hub's version uses
+        raise InputError(
+            f"{source}: cannot get model.safetensors from the Hugging Face hub ({type(error).__name__}). "
+            "Check the name and the connection, or set model.pretrained to a local file"
+        ) from error
