@@ -30,7 +30,7 @@ def generate_crops(root: PathLike, *, train: int, test: int, seed: int = 0) -> N
     """
     root = Path(root)
     counts = dict(zip(_SPLITS, (train, test, test), strict=True))
-    prepare_folder(root, [root / "crops.csv"], counts, seed)
+    prepare_folder(root / "generated-crops.json", [root / "crops.csv"], counts, seed)
     written = for_each_item(partial(_write_identity, root, seed), counts, "Generating crops")
     rows = [(*row, split) for split, crops in written for row in crops]
     write_table(root / "crops.csv", ("image", "identity", "camera", "split"), rows)

@@ -13,15 +13,14 @@ from mmmcia.utils.progress import progress
 T = TypeVar("T")
 
 
-def prepare_folder(root: Path, labels: Iterable[Path], counts: Mapping[str, int], seed: int) -> None:
+def prepare_folder(marker: Path, labels: Iterable[Path], counts: Mapping[str, int], seed: int) -> None:
     """Check the request, and remove an earlier run's labels, which the new images would contradict.
 
-    Labels are only ever removed from a folder that an earlier run marked, so real ones are safe.
+    Labels are only ever removed where an earlier run left the ``marker`` file, so real ones are safe.
     """
     for name, value in {**counts, "seed": seed}.items():
         if value < 0:
             raise InputError(f"{name} must be 0 or more, not {value}")
-    marker = root / "generated.json"
     for path in labels:
         if path.exists() and not marker.exists():
             raise InputError(f"{path}: exists and was not generated; choose another folder")

@@ -36,7 +36,7 @@ def generate_scenes(
         raise InputError(f"each side of an image must be 64 to 8192 pixels, not {size[0]}×{size[1]}")
     labels: dict[str, dict] = {split: {} for split in (*counts, *(f"test_{name}" for name in DIFFICULTIES))}
     paths = {split: root / "labels" / f"{split}.json" for split in labels}
-    prepare_folder(root, paths.values(), counts, seed)
+    prepare_folder(root / "generated-scenes.json", paths.values(), counts, seed)
     lenses = intrinsics(seed, size)
     write = partial(_write_scene, root, catalogue(seed, tile=max(size) // 15), lenses, seed, size)
     for split, (name, scene) in for_each_item(write, counts, "Generating scenes"):

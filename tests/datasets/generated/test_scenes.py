@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mmmcia.association.epipolar import epipolar_distances, view_angle
-from mmmcia.datasets.generated import generate_scenes, scenes
+from mmmcia.datasets.generated import generate_crops, generate_scenes, scenes
 from mmmcia.datasets.generated.layout import DIFFICULTIES, choose_products
 from mmmcia.datasets.generated.products import catalogue
 from mmmcia.datasets.generated.rig import intrinsics, set_up
@@ -140,6 +140,7 @@ def test_a_broken_run_leaves_no_labels_for_other_images(tmp_path, monkeypatch):
 def test_real_labels_are_not_overwritten(tmp_path):
     (tmp_path / "labels").mkdir()
     (tmp_path / "labels/val.json").write_text("real")
+    generate_crops(tmp_path, train=0, test=0)
     with pytest.raises(InputError, match=r"val\.json: exists and was not generated"):
         generate_scenes(tmp_path, train=1, val=1, test=1)
     assert (tmp_path / "labels/val.json").read_text() == "real"
