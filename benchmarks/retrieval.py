@@ -1,0 +1,225 @@
+"""Time and peak memory of retrieval on generated features, each job in a fresh process beside its baseline.
+
+python benchmarks/retrieval.py veri wild-small wild-large poor rerank gallery [--share 0.1]
+"""
+
+import argparse
+import json
+import multiprocessing
+import re
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from mmmcia.retrieval.gallery import Gallery, add_to_gallery
+from mmmcia.retrieval.measures import HEADLINE
+from mmmcia.retrieval.scores import Embedded, score_retrieval
+
+Figures = dict[str, Any]
+# Queries, gallery, identities, cameras, and the noise that gives an mAP near 70.
+SIZES = {
+    "veri": (1_678, 11_579, 200, 20, 1.58),
+    "wild-small": (3_000, 38_861, 3_000, 174, 1.34),
+    "wild-large": (10_000, 128_517, 10_000, 174, 1.24),
+}
+WIDTH = 2048
+_LATENT, _MAKES, _BLOCK = 128, 150, 1000
+
+
+def scores(size: str, *, share: float = 1, baseline_queries: int = 2000, poor: bool = False) -> Figures:
+    """All scores, against ``torch.mm`` and a full ``np.argsort``, which stop short of any score.
+
+    Both sides have imported PyTorch before the clock starts. The baseline runs in blocks of 1,000 on the
+    first ``baseline_queries`` queries, and its time is scaled to all of them.
+
+    Args:
+        share: The share of the queries to use.
+        poor: Drown the identities in noise, so that targets rank deep.
+    """
+    ours = _fresh(_our_scores, size, share, poor, False)
+    baseline = _fresh(_dense_ranking, size, share, poor, baseline_queries)
+    return {"ours": ours, "baseline": baseline, "speedup": baseline["seconds"] / ours["seconds"]}
+
+
+def reranking(size: str = "wild-small", *, share: float = 1, baseline_queries: int = 2000) -> Figures:
+    """Re-ranked scores, against only the first step of the dense form: all N × N distances, sorted.
+
+    The baseline runs on ``baseline_queries`` of the N rows and is scaled to all, so it is a lower bound.
+    """
+    ours = _fresh(_our_scores, size, share, False, True)
+    baseline = _fresh(_dense_ranking, size, share, False, baseline_queries, True)
+    return {"ours": ours, "baseline": baseline, "speedup": baseline["seconds"] / ours["seconds"]}
+
+
+def gallery(entries: int = 1_000_000, width: int = 512) -> Figures:
+    """Build, open, search and add to a saved gallery, against a faiss ``IndexFlatIP`` file without labels."""
+    result: Figures = {}
+    for side, build, use in (("ours", _our_build, _our_use), ("baseline", _faiss_build, _faiss_use)):
+        with TemporaryDirectory() as folder:
+            path = f"{folder}/gallery"
+            result[side] = {"build": _fresh(build, path, entries, width), **_fresh(use, path, width)}
+    result["same_results"] = float(np.equal(*(result[side].pop("found") for side in result)).mean())
+    return result
+
+
+def features(size: str, share: float = 1, poor: bool = False) -> tuple[Embedded, Embedded]:
+    """Queries and a gallery that behave like a network's features.
+
+    They are non-negative and of low intrinsic dimension. Vehicles of one make look alike, each camera has
+    its own look, and some images are much harder than others, so a query's last target often ranks deep.
+    """
+    queries, entries, identities, cameras, noise = SIZES[size]
+    random = np.random.default_rng(0)
+    makes = random.normal(size=(_MAKES, _LATENT))
+    vehicles = 0.7 * makes[random.integers(_MAKES, size=identities)] + random.normal(
+        size=(identities, _LATENT)
+    )
+    looks = 0.3 * random.normal(size=(cameras, _LATENT))
+    mixing = (random.normal(size=(_LATENT, WIDTH)) / np.arange(8, _LATENT + 8)[:, None] ** 0.3).astype("f4")
+
+    def images(count: int) -> Embedded:
+        identity, camera = random.integers(identities, size=count), random.integers(cameras, size=count)
+        embeddings = np.empty((count, WIDTH), np.float32)
+        for start in range(0, count, _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            latent = vehicles[identity[rows]] + looks[camera[rows]]
+            hardness = noise * (4 if poor else 1) * random.lognormal(0, 0.35, (len(latent), 1))
+            latent += hardness * random.normal(size=latent.shape)
+            np.maximum(latent.astype(np.float32) @ mixing, 0, out=embeddings[rows])
+        return Embedded(embeddings, identity, camera)
+
+    return images(round(queries * share)), images(entries)
+
+
+def _our_scores(size: str, share: float, poor: bool, rerank: bool) -> Figures:
+    import torch  # noqa: F401
+
+    query, entries = features(size, share, poor)
+    with _timed() as figures:
+        result = score_retrieval(query, entries, rerank=rerank)
+    return {**figures, "queries": len(query), **{key: result[key] for key in HEADLINE}}
+
+
+def _dense_ranking(size: str, share: float, poor: bool, sample: int, pooled: bool = False) -> Figures:
+    import torch
+
+    query, entries = (torch.from_numpy(items.embeddings) for items in features(size, share, poor))
+    for side in (query, entries):
+        side /= side.norm(dim=1, keepdim=True)
+    if pooled:
+        query = entries = torch.cat([query, entries])
+    with _timed() as figures:
+        for block in query[:sample].split(_BLOCK):
+            np.argsort(torch.mm(-block, entries.T).numpy(), axis=1)
+    timed = min(sample, len(query))
+    for clock in ("seconds", "cpu_seconds"):
+        figures[clock] *= len(query) / timed
+    return {**figures, "timed_queries": timed}
+
+
+def _unit_vectors(count: int, width: int, seed: int) -> np.ndarray:
+    vectors = np.random.default_rng(seed).random((count, width), np.float32)
+    vectors -= 0.5
+    vectors /= np.sqrt(np.einsum("nd,nd->n", vectors, vectors))[:, None]
+    return vectors
+
+
+def _labels(count: int, folder: str) -> list[list[str]]:
+    rows = range(count)
+    return [
+        [f"{folder}/{n:08}.jpg" for n in rows],
+        [str(n // 13) for n in rows],
+        [str(n % 174) for n in rows],
+    ]
+
+
+def _our_build(path: str, entries: int, width: int) -> Figures:
+    vectors, (images, identities, cameras) = _unit_vectors(entries, width, 0), _labels(entries, "first")
+    with _timed() as figures:
+        add_to_gallery(path, vectors, images, identities, cameras, model="generated", cut=0.5)
+    return figures
+
+
+def _faiss_build(path: str, entries: int, width: int) -> Figures:
+    import faiss
+
+    vectors = _unit_vectors(entries, width, 0)
+    with _timed() as figures:
+        index = faiss.IndexFlatIP(width)
+        index.add(vectors)
+        faiss.write_index(index, path)
+    return figures
+
+
+def _our_use(path: str, width: int) -> Figures:
+    with _timed() as opening:
+        opened = Gallery.open(path)
+    result = _searches(lambda queries: opened.search(queries, model="generated").indices, width)
+    vectors, (images, identities, cameras) = _unit_vectors(1000, width, 2), _labels(1000, "later")
+    with _timed() as adding:
+        add_to_gallery(path, vectors, images, identities, cameras, model="generated", cut=None)
+    return {"open": opening, **result, "add 1000": adding}
+
+
+def _faiss_use(path: str, width: int) -> Figures:
+    import faiss
+
+    with _timed() as opening:
+        index = faiss.read_index(path)
+    result = _searches(lambda queries: index.search(queries, 5)[1], width)
+    vectors = _unit_vectors(1000, width, 2)
+    with _timed() as adding:
+        index.add(vectors)
+        faiss.write_index(index, path)
+    return {"open": opening, **result, "add 1000": adding}
+
+
+def _searches(search: Callable[[np.ndarray], np.ndarray], width: int) -> Figures:
+    result: Figures = {"found": []}
+    for count in (1, 100, 1000):
+        queries = _unit_vectors(count, width, 1)
+        with _timed() as result[f"search {count}"]:
+            result["found"] += search(queries).tolist()
+    return result
+
+
+@contextmanager
+def _timed() -> Iterator[Figures]:
+    """Fill in the block's wall and CPU seconds, and the process's peak resident memory so far (Linux)."""
+    figures: Figures = {}
+    wall, cpu = time.perf_counter(), time.process_time()
+    yield figures
+    figures.update(seconds=time.perf_counter() - wall, cpu_seconds=time.process_time() - cpu)
+    # getrusage would carry over the peak of the process that started this one.
+    (peak,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    figures["peak_gb"] = int(peak) * 1024 / 1e9
+
+
+def _fresh(job: Callable[..., Figures], *arguments: Any) -> Figures:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(job, *arguments).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="+", choices=[*SIZES, "poor", "rerank", "gallery"])
+    parser.add_argument("--share", type=float, default=1, help="the share of the queries to use")
+    options = parser.parse_args()
+    for job in options.jobs:
+        if job == "gallery":
+            result = gallery()
+        elif job == "rerank":
+            result = reranking(share=options.share)
+        else:
+            result = scores(job if job in SIZES else "wild-large", share=options.share, poor=job == "poor")
+        print(json.dumps({job: result}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
