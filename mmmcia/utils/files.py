@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import tokenize
 import uuid
 import zipfile
 import zlib
@@ -19,13 +21,21 @@ from mmmcia.utils.errors import InputError
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
+# What zipfile, its decompressors and NumPy's header parser raise; a false shape ends in the last two.
+_DAMAGED_ARCHIVE = (
+    *(zipfile.BadZipFile, RuntimeError, EOFError, zlib.error),
+    *(ValueError, TypeError, SyntaxError, tokenize.TokenError, OverflowError, MemoryError),
+)
+
 
 @contextmanager
 def written_whole(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a binary file that takes the place of ``path`` only once it is complete and on disk."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path}: this is a folder or a device; name a file to write")
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    partial = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             yield file
@@ -33,6 +43,8 @@ def written_whole(path: PathLike) -> Iterator[IO[bytes]]:
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
+        if error.errno is None or error.filename not in (None, str(partial)):
+            raise  # not about this file: whatever makes the content may read others
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
@@ -72,10 +84,16 @@ def read_json(path: PathLike, schema: type[T]) -> T: ...
 def read_json(path: PathLike, schema: UnionType) -> Any: ...
 def read_json(path: PathLike, schema: Any) -> Any:
     """Read JSON into a msgspec type. Unknown fields are skipped; a wrong one is named by its place."""
+    text = read_text(path)
     try:
-        return msgspec.json.decode(read_text(path), type=schema, strict=False)
+        return msgspec.json.decode(text, type=schema, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from error
+        if not (match := re.search(r" \(byte ([0-9]+)\)", str(error))):
+            raise InputError(f"{path}: {error}") from error
+        # An editor shows lines, and the text there gives away the usual cause: NaN, as Python writes it.
+        data, start = text.encode(), int(match[1])
+        line, found = data.count(b"\n", 0, start) + 1, data[start : start + 20].decode(errors="replace")
+        raise InputError(f"{path}, line {line}: {error} at {found!r}") from error
 
 
 def write_json(path: PathLike, content: Any) -> None:
@@ -87,10 +105,10 @@ def read_arrays(path: PathLike, required: tuple[str, ...] = ()) -> dict[str, np.
     """Read every array of an ``.npz``. Pickled arrays are refused."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
+            arrays = {name: value for name, value in archive.items() if isinstance(value, np.ndarray)}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
+    except _DAMAGED_ARCHIVE as error:
         raise InputError(f"{path}: not a whole .npz file of numbers and strings ({error})") from error
     if missing := [name for name in required if name not in arrays]:
         raise InputError(f"{path}: no array named {', '.join(missing)}; it holds {', '.join(arrays)}")
