@@ -15,8 +15,12 @@ from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, read_text, written_whole
 
 _DELIMITERS = ",;\t"
+_LONGEST_HEADER = 100_000  # characters; under the csv module's limit for one cell
+# A formula starts at the head of a cell, or after a semicolon or tab, where some spreadsheets cut cells too.
 # Apostrophes count as part of the lead-in, so that adding one can always be undone.
-_FORMULA = re.compile(r"['\s]*[=+\-@]")
+_GUARD = r"""^{0}(?=['\s]*[=+\-@])|(?<=[;\t]){0}(?=['" ]*[=+\-@])"""
+_UNGUARDED, _GUARDED = re.compile(_GUARD.format("")), re.compile(_GUARD.format("'"))
+_MAYBE_FORMULA = re.compile(r"[;\t][^\w;\t]*[=+\-@]")  # one quick look at a whole row
 _NUMBER = re.compile(r"\s*[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?\s*")
 
 
@@ -42,7 +46,9 @@ def read_cells(path: PathLike, required: str) -> Cells:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text (a zero byte); save the file as UTF-8")
     delimiter = _find_delimiter(path, text, required)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     header: list[str] = []
     cells: list[str] = []
     lines = []
@@ -53,8 +59,10 @@ def read_cells(path: PathLike, required: str) -> Cells:
             joined = "".join(row)
             if not joined or joined.isspace():
                 continue
-            if "\n" in joined or "\r" in joined:
-                _refuse_swallowed_rows(row, delimiter, len(header), f"{path}, line {line}")
+            if end > line and _holds_whole_rows(row, delimiter, len(header)):
+                raise InputError(
+                    f"{path}, line {line}: a stray quotation mark takes in the rows to line {end}"
+                )
             if not header:
                 header = row
                 continue
@@ -63,7 +71,7 @@ def read_cells(path: PathLike, required: str) -> Cells:
             cells += map(sys.intern, row)  # most cells repeat, so this saves most of the memory
             lines.append(line)
     except csv.Error as error:
-        raise InputError(f"{path}, line {end + 1}: {error}; is a quotation mark left open?") from error
+        raise InputError(f"{path}, line {end + 1}: {error}; check its quotation marks") from error
     columns = [cells[index :: len(header)] for index in range(len(header))]
     if "'" in text:
         header, *columns = ([_unguarded(cell) for cell in part] for part in (header, *columns))
@@ -71,26 +79,24 @@ def read_cells(path: PathLike, required: str) -> Cells:
 
 
 def _find_delimiter(path: PathLike, text: str, required: str) -> str:
-    start = re.search(r'[^\s,;"]', text)
-    if start is None:
-        raise InputError(f"{path}: the table is empty")
-    before = re.split(r"\r\n?|\n", text[: start.start()])
-    line = (before[-1] + re.split(r"[\r\n]", text[start.start() : start.start() + 50_000])[0])[-100_000:]
+    head = text[:_LONGEST_HEADER]
     for delimiter in _DELIMITERS:
-        if required in map(column_key, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))):
+        rows = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+        if required in map(column_key, next((row for row in rows if "".join(row).strip()), [])):
             return delimiter
-    raise InputError(
-        f"{path}, line {len(before)}: the first row must name the columns, one of them {required!r}, with "
-        f"commas, semicolons or tabs between them; it reads {line[:100]!r}"
-    )
+    for number, line in enumerate(head.splitlines(), 1):
+        if line.strip(_DELIMITERS + " "):
+            raise InputError(
+                f"{path}, line {number}: the first row must name the columns, one of them {required!r}, "
+                f"with commas, semicolons or tabs between them; it reads {line[:100]!r}"
+            )
+    raise InputError(f"{path}: the table is empty")
 
 
-def _refuse_swallowed_rows(row: list[str], delimiter: str, width: int, place: str) -> None:
-    """A quoted cell may span lines, but one with a row's worth of delimiters comes from a stray quote."""
-    for cell in row:
-        _, *rest = re.split(r"\r\n?|\n", cell)
-        if rest and "".join(rest).count(delimiter) >= width - 1:
-            raise InputError(f"{place}: a quotation mark is left open, and takes in the rows below it")
+def _holds_whole_rows(row: list[str], delimiter: str, width: int) -> bool:
+    """A quoted cell may span lines, but not if each of them is a full row: that is two stray quotes."""
+    lines = re.split(r"[\r\n]+", delimiter.join(row))
+    return all(line.count(delimiter) == width - 1 for line in lines)
 
 
 def _fitted(row: list[str], width: int, delimiter: str, place: str) -> list[str]:
@@ -118,12 +124,16 @@ def parse_numbers(cells: Sequence[str], mark: str = ".") -> tuple[np.ndarray, np
     return numbers, blank
 
 
-def _runs_as_formula(cell: str) -> bool:
-    return bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
+def _guarded(row: Sequence) -> list[str]:
+    cells = [value if type(value) is str else as_cell(value) for value in row]
+    if not _MAYBE_FORMULA.search(";" + ";".join(cells)):
+        return cells
+    return [cell if _NUMBER.fullmatch(cell) else _UNGUARDED.sub("'", cell) for cell in cells]
 
 
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _runs_as_formula(cell[1:]) else cell
+    bare = _GUARDED.sub("", cell) if "'" in cell else cell
+    return bare if bare == cell or not _NUMBER.fullmatch(bare) else cell
 
 
 def as_cell(value: object) -> str:
@@ -138,11 +148,6 @@ def write_table(
 
     Text that a spreadsheet would run as a formula gets an apostrophe in front, which our reader takes off.
     """
-
-    def guarded(row: Sequence) -> list[str]:
-        cells = [value if type(value) is str else as_cell(value) for value in row]
-        return [f"'{cell}" if _FORMULA.match(cell) and _runs_as_formula(cell) else cell for cell in cells]
-
     # Excel needs a byte-order mark to read anything but ASCII, and scripts trip over one. So the rows wait
     # in a scratch file until it is known whether the mark is needed.
     with (
@@ -151,7 +156,7 @@ def write_table(
         io.TextIOWrapper(scratch, "utf-8", "backslashreplace", newline="") as text,
     ):
         writer = csv.writer(text, delimiter=delimiter)
-        characters = writer.writerow(guarded(header)) + sum(map(writer.writerow, map(guarded, rows)))
+        characters = writer.writerow(_guarded(header)) + sum(map(writer.writerow, map(_guarded, rows)))
         text.flush()
         if scratch.tell() != characters:
             file.write("\ufeff".encode())

@@ -1,5 +1,7 @@
 """MessyTable: ``labels/<split>.json`` beside ``images/<scene>-0<camera>.jpg``."""
 
+import json
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -63,10 +65,19 @@ def read_messytable(path: PathLike) -> list[Scene]:
                     )
                 )
             scene = Scene(name, tuple(views))
+            # Of two boxes under one id, JSON readers keep the last. Counting is quick, and finding is not.
+            if (text := bytes(raw)).count(b'"pos"') > len(scene):
+                json.loads(text, object_pairs_hook=_refuse_repeats)
         except (msgspec.DecodeError, ValueError) as error:
             raise InputError(f"{path}: scene {name}: {error}") from error
         scenes.append(scene.check(path))
     return scenes
+
+
+def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise InputError(f"the id or key {key!r} appears twice in one place")
 
 
 def _camera(intrinsic: list[float], extrinsics: tuple[float, ...]) -> Camera:

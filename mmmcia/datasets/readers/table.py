@@ -1,6 +1,5 @@
 """A user's table: one row for each box, frame or crop. docs/formats.md is the reference."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -72,13 +71,13 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    @property
+    @cached_property
     def kind(self) -> Literal["scenes", "frames", "crops"]:
-        """ "scenes" have boxes, "frames" have a scene and a camera but no boxes, and the rest are "crops"."""
+        """Box columns make "scenes", an unlabelled scene and camera "frames", anything else "crops"."""
         names = set(map(column_key, self.header))
         if names.intersection(BOX_COLUMNS):
             return "scenes"
-        return "frames" if {"scene", "camera"} <= names else "crops"
+        return "frames" if {"scene", "camera"} <= names and not any(self._text("identity") or ()) else "crops"
 
     def where(self, row: int) -> str:
         """The file and the place in it of a row, for a message."""
@@ -97,7 +96,7 @@ class Table:
     def scenes(self, calibration: Mapping[str, Camera] | None = None) -> list[Scene]:
         """Scenes in the order of their first rows, with views in natural camera order."""
         if self.kind == "crops":
-            raise InputError(f"{self.path}: these are crops; scenes need the columns scene, camera and image")
+            raise InputError(f"{self.path}: these are crops; scenes need scene,camera,image,x1,y1,x2,y2")
         self._raise_problems()
         return with_calibration(self._content[0], calibration)
 
@@ -159,15 +158,17 @@ class Table:
     @cached_property
     def _images(self) -> list[str]:
         """Each row's absolute image path, or "" for a blank cell."""
-        cells = self._text("image") or []
-        paths = {cell: _locate(cell, str(self.folder)) for cell in set(cells)}
+        cells, folder = self._typed("image") or [], str(self.folder)
+        paths = {cell: checks.locate_image(cell, folder) for cell in set(cells)}
         return [paths[cell] for cell in cells]
 
     @cached_property
     def _content(self) -> tuple[list[Scene], list[Problem]]:
         names = {name: cells for name in _NAME_COLUMNS if (cells := self._text(name)) is not None}
-        stated = {_locate(cell, str(self.folder)): size for cell, size in (self.stated_sizes or {}).items()}
+        claims = self.stated_sizes or {}
+        stated = {checks.locate_image(cell, str(self.folder)): size for cell, size in claims.items()}
         sizes, problems = checks.image_sizes(self._images, stated)
+        problems += checks.look_alike_names(names)
         problems += checks.split_problems(names, "identity" if self.kind == "crops" else "scene")
         scenes: list[Scene] = []
         if long := checks.overlong_names(names):
@@ -221,15 +222,6 @@ class Table:
             except InputError as error:
                 problems.append((next(iter(cameras.values()))[0], str(error)))
         return scenes
-
-
-def _locate(cell: str, folder: str) -> str:
-    """Either slash parts folders. ``os.path`` is several times as fast as ``Path`` over a million rows."""
-    cell = cell.strip().replace("\\", "/")
-    if not cell or checks.is_foreign_path(cell):
-        return cell
-    path = os.path.join(folder, cell)  # noqa: PTH118
-    return path if ".." in path else os.path.normpath(path)  # ".." after a link is not the folder above
 
 
 def with_calibration(scenes: Iterable[Scene], calibration: Mapping[str, Camera] | None) -> list[Scene]:

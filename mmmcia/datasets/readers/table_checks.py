@@ -1,8 +1,10 @@
-"""What can be wrong with a table's columns. Each check returns (row, cause) for every fault it finds."""
+"""Finding a table's images and checking its columns. A check returns (row, cause) for every fault."""
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -16,10 +18,24 @@ MAX_NAME_LENGTH = 255
 # Queries and gallery share their identities, and together they are test data.
 PART_OF_SPLIT = {"train": "train", "val": "val", "test": "test", "query": "test", "gallery": "test"}
 _DRIVE = re.compile(r"[A-Za-z]:/")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _THOUSANDS = re.compile(r"\s*-?[1-9][.,][0-9]{3}\s*")
 
 
-def is_foreign_path(path: str) -> bool:
+def locate_image(cell: str, folder: str) -> str:
+    """The absolute path that a cell names, with either slash; "" for a blank cell."""
+    cell = cell.strip().replace("\\", "/")
+    if not cell or _is_foreign(cell):
+        return cell
+    # os.path is several times as fast as Path, which counts over a million rows.
+    path = os.path.join(folder, cell)  # noqa: PTH118
+    if not cell.isascii():  # macOS spells an accent as two characters, and other systems as one
+        spellings = [cell, *(unicodedata.normalize(form, cell) for form in ("NFC", "NFD"))]
+        path = next(filter(os.path.exists, (str(Path(folder, name)) for name in spellings)), path)
+    return path if ".." in path else os.path.normpath(path)  # ".." after a link is not the folder above
+
+
+def _is_foreign(path: str) -> bool:
     """Whether a path starts with a drive letter, on a system that has none."""
     return os.name != "nt" and bool(_DRIVE.match(path))
 
@@ -28,13 +44,13 @@ def image_sizes(
     images: Sequence[str], stated: Mapping[str, tuple[int, int]]
 ) -> tuple[dict[str, tuple[int, int]], list[Problem]]:
     """Open each image's header once. A bad image is reported at the first row that names it."""
-    first = dict(zip(reversed(images), range(len(images) - 1, -1, -1), strict=True))
+    first = _first_rows(images)
     sizes = {}
     problems = []
     if first.pop("", None) is not None:
         problems += [(row, "image is blank") for row, image in enumerate(images) if not image]
     for image, row in progress(first.items(), "Checking images"):
-        if is_foreign_path(image):
+        if _is_foreign(image):
             problems.append((row, f"{image} is on a Windows drive; give the path relative to the table"))
             continue
         try:
@@ -66,6 +82,27 @@ def overlong_names(columns: Mapping[str, Sequence[str]]) -> list[Problem]:
         for row, cell in enumerate(cells)
         if len(cell) > MAX_NAME_LENGTH
     ]
+
+
+def look_alike_names(columns: Mapping[str, Sequence[str]]) -> list[Problem]:
+    """Two names that only invisible characters tell apart would split one object without a sign."""
+    problems = []
+    for column, cells in columns.items():
+        spellings: dict[str, str] = {}
+        for name, row in _first_rows(cells).items():
+            visible = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).split())
+            if (first := spellings.setdefault(visible, name)) != name:
+                problems.append(
+                    (row, f"{column} {name!a} looks like {first!a} above, but is typed differently")
+                )
+    return problems
+
+
+def _first_rows(cells: Sequence[str]) -> dict[str, int]:
+    first: dict[str, int] = {}
+    for row, cell in enumerate(cells):
+        first.setdefault(cell, row)
+    return first
 
 
 def number_problems(name: str, cells: Sequence[str], bad: np.ndarray) -> list[Problem]:

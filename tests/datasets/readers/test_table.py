@@ -1,0 +1,247 @@
+import subprocess
+import sys
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmmcia.datasets.readers.table import read_table
+from mmmcia.structures import Camera
+from mmmcia.utils.errors import MAX_BOXES_IN_SCENE, MAX_CAMERAS_IN_SCENE, InputError
+
+BOXES = "scene,camera,image,x1,y1,x2,y2"
+CLEAN = f"""{BOXES},identity,class,score
+s2,cam10,img/a.png,1.5,2,30,40,007,cup,0.9
+s1,cam2,img/café.png,,,,,,,
+s2,cam2,img/small.png,-5,6,20,25,7,Zoë,0.25
+s2,cam10,img/a.png,50,60,70.25,80,7,cup,1
+"""
+BODY = CLEAN.partition("\n")[2]
+
+
+def semicolons(text):
+    return text.replace(",", ";").replace(".", ",").replace(",png", ".png")
+
+
+def summary(scenes):
+    columns = ("boxes", "identities", "classes", "scores", "rows")
+    return [
+        (scene.name, view.camera, view.image.name, view.size, *(getattr(view, c).tolist() for c in columns))
+        for scene in scenes
+        for view in scene.views
+    ]
+
+
+EXPECTED = [
+    ("s2", "cam2", "small.png", (40, 30), [[-5, 6, 20, 25]], ["7"], ["Zoë"], [0.25], [2]),
+    (
+        *("s2", "cam10", "a.png", (200, 100)),
+        *([[1.5, 2, 30, 40], [50, 60, 70.25, 80]], ["007", "7"], ["cup", "cup"], [0.9, 1], [0, 3]),
+    ),
+    ("s1", "cam2", "café.png", (200, 100), [], [], [], [], []),
+]
+SAVED_AS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": semicolons(CLEAN),
+    "tabs": CLEAN.replace(",", "\t"),
+    "header case": "Scene, CAMERA ,Image,X1,Y1,X2,Y2,Identity,Class,Score\n" + BODY,
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "blank rows": "\n,,\n" + CLEAN.replace("\n", "\n\n , ,,\n"),
+    "extra columns": "".join(f'"a,\nb",{line},,\n' for line in CLEAN.splitlines()),
+    "short row": CLEAN.replace(",,,,,,,", ""),
+    "backslashes": CLEAN.replace("img/", ".\\img\\"),
+    "macOS accents": CLEAN.replace("café", unicodedata.normalize("NFD", "café")),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(save, form):
+    table = read_table(save(SAVED_AS[form]))
+    assert (table.kind, len(table), table.problems()) == ("scenes", 4, [])
+    assert summary(table.scenes()) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n\n", "is empty"),
+        (BOXES, "no rows"),
+        ("\nMy boxes\n" + CLEAN, "line 2: the first row must name the columns.*My boxes"),
+        (CLEAN.replace(",y2", ",h"), "no column named y2"),
+        ("scene,camera,image,xmin,ymin,xmax,ymax\ns,c,img/a.png,1,2,3,4", "no column named x1, y1, x2, y2"),
+        (CLEAN.replace("class", "Identity"), "2 columns are named 'identity'"),
+        (CLEAN.replace("70.25", "70,25"), "line 5: 11 cells under a header of 10"),
+        (CLEAN.replace(",Zoë", ',"Zoë'), "line 4: .*quotation marks"),
+        (CLEAN.replace(",cup", ',"'), "line 2: a stray quotation mark takes in the rows to line 5"),
+    ],
+)
+def test_a_misshapen_table_is_refused(save, text, message):
+    with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
+        read_table(save(text))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_other_encodings_are_named(save, encoding):
+    with pytest.raises(InputError, match="save the file as UTF-8"):
+        read_table(save(CLEAN if encoding == "cp1252" else BOXES, encoding=encoding))
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("s,2,img/b.png,one,2,3,4,a,1,train", "x1 is 'one', not a finite number"),
+        ("s,2,img/b.png,1,nan,3,4,a,1,train", "y1 is 'nan'"),
+        ("s,2,img/b.png,1,2,1e999,4,a,1,train", "x2 is '1e999'"),
+        ("s,2,img/b.png,1,2,3_0,4,a,1,train", "x2 is '3_0'"),
+        ('s,2,img/b.png,1,2,"3,5",4,a,1,train', "one decimal mark"),
+        ("s,2,img/b.png,1,2,3,,a,1,train", "y2 is blank"),
+        ("s,2,img/b.png,1,2,3,4,a,,train", "score is blank"),
+        ("s,2,img/b.png,9,2,3,4,a,1,train", "inverted"),
+        ("s,2,img/small.png,50,2,60,4,a,1,train", "outside the image"),
+        ("s,2,img/gone.png,1,2,3,4,a,1,train", "gone.png: No such file"),
+        ("s,2,table.csv,1,2,3,4,a,1,train", "not a JPEG"),
+        ("s,2,C:\\img\\b.png,1,2,3,4,a,1,train", "Windows drive"),
+        ("s,2,,1,2,3,4,a,1,train", "image is blank"),
+        (",2,img/b.png,1,2,3,4,a,1,train", "scene is blank"),
+        ("s,,img/b.png,1,2,3,4,a,1,train", "camera is blank"),
+        ("s,1,img/b.png,1,2,3,4,b,1,train", "two images for one scene and camera"),
+        ("s,1,img/a.png,1,2,3,4,a,1,train", "identity 'a' appears twice"),
+        ("s,2,img/b.png,1,2,3,4,a,1,test", "scene 's' is in two splits"),
+        ("s,2,img/b.png,1,2,3,4,a,1,query", "split is 'query'; choose from train, val, test"),
+        ("s,2,img/b.png,1,2,3,4,a,1,", "split is ''"),
+        ("s,2,img/b.png,1,2,3,4,a\u200b,1,train", "looks like 'a'"),
+        (f"s,2,img/b.png,1,2,3,4,{'a' * 256},1,train", "the limit is 255"),
+    ],
+)
+def test_each_problem_names_its_line(save, row, cause):
+    table = read_table(save(f"{BOXES},identity,score,split\ns,1,img/a.png,1,2,3,4,a,0.5,train\n\n{row}\n"))
+    (problem,) = table.problems()
+    assert problem.startswith(f"{table.path}, line 4: ") and cause in problem
+    with pytest.raises(InputError) as error:
+        table.scenes()
+    assert str(error.value) == problem
+
+
+def test_the_error_shows_the_first_problems_and_counts_all(save):
+    table = read_table(save(BOXES + "\ns,1,img/a.png,9,2,3,4" * 30))
+    assert len(table.problems()) == 30
+    with pytest.raises(InputError) as error:
+        table.scenes()
+    *shown, count = str(error.value).splitlines()
+    assert shown == table.problems()[:5] and count.startswith("30 problems")
+
+
+@pytest.mark.parametrize("number", ["1,020", "1.020"])
+def test_a_possible_thousands_separator_is_not_guessed(save, number):
+    header = BOXES.replace(",", ";")
+    (problem,) = read_table(save(f"{header}\ns;1;img/a.png;0;2;{number};4")).problems()
+    assert "ambiguous" in problem
+    (scene,) = read_table(save(f"{header}\ns;1;img/a.png;0{number[1]}5;2;{number};4")).scenes()
+    assert scene.views[0].boxes.tolist() == [[0.5, 2, 1.02, 4]]
+
+
+def test_limits(save):
+    (problem,) = read_table(save(BOXES + "\ns,1,img/a.png,1,2,3,4" * (MAX_BOXES_IN_SCENE + 1))).problems()
+    assert "line 2: scene 's' has 5,001 boxes" in problem
+    rows = "".join(f"\ns,{camera},img/a.png,,,," for camera in range(MAX_CAMERAS_IN_SCENE + 1))
+    (problem,) = read_table(save(BOXES + rows)).problems()
+    assert "129 cameras" in problem
+
+
+def test_frames_give_empty_views(save):
+    table = read_table(save("scene,camera,image\ns,2,img/a.png\ns,1,img/small.png"))
+    (scene,) = table.scenes()
+    assert table.kind == "frames"
+    assert [(v.size, v.boxes.shape) for v in scene.views] == [((40, 30), (0, 4)), ((200, 100), (0, 4))]
+
+
+def test_an_identity_for_a_whole_image_makes_it_a_crop(save):
+    assert read_table(save("scene,camera,image,identity\ns,1,img/a.png,7")).kind == "crops"
+    assert read_table(save("scene,camera,image,identity\ns,1,img/a.png,")).kind == "frames"
+
+
+def test_crops_come_row_for_row(save, folder):
+    table = read_table(save("image,identity,Note\nimg/b.png,007,x\nimg/a.png,,y\nimg/b.png,7 ,z"))
+    crops = table.crops()
+    assert table.kind == "crops"
+    assert crops.images.tolist() == [str(folder / "img" / name) for name in ("b.png", "a.png", "b.png")]
+    assert (crops.identities.tolist(), crops.cameras.tolist()) == (["007", "", "7"], [""] * 3)
+    assert table.column("note").tolist() == ["x", "y", "z"] and table.column("camera") is None
+
+
+def test_the_wrong_kind_is_refused(save):
+    with pytest.raises(InputError, match="these are crops"):
+        read_table(save("image\nimg/a.png")).scenes()
+    with pytest.raises(InputError, match="these are boxes"):
+        read_table(save(CLEAN)).crops()
+
+
+def test_calibration_reaches_the_views(save):
+    near, far = (Camera(np.eye(3), np.eye(3), np.full(3, z)) for z in (1.0, 2.0))
+    table = read_table(save(CLEAN))
+    assert [view.calibration for view in table.scenes({"cam10": far, "cam2": near})[0].views] == [near, far]
+    assert not table.scenes()[0].calibrated
+    with pytest.raises(InputError, match="camera 'cam10'; found cam2"):
+        table.scenes({"cam2": near})
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["1", "01", "2", "10"])), min_size=1))
+def test_every_row_lands_in_its_own_view_once(save, rows):
+    text = BOXES + "".join(f"\n{s},{c},img/a.png,0,0,{row + 1},5" for row, (s, c) in enumerate(rows))
+    found = [
+        (row, scene.name, view.camera, box[2])
+        for scene in read_table(save(text)).scenes()
+        for view in scene.views
+        for row, box in zip(view.rows, view.boxes, strict=True)
+    ]
+    assert sorted(found) == [(row, s, c, row + 1) for row, (s, c) in enumerate(rows)]
+
+
+@given(st.integers(0, len(CLEAN)), st.integers(0, 9), st.text("\",;\n\r\t\0 -e9.\\'", max_size=3))
+def test_a_damaged_table_gives_scenes_or_an_input_error(save, start, cut, inserted):
+    try:
+        scenes = read_table(save(CLEAN[:start] + inserted + CLEAN[start + cut :])).scenes()
+    except InputError as error:
+        assert "table.csv" in str(error)
+    else:
+        assert not any(view.problems() for scene in scenes for view in scene.views)
+
+
+@pytest.mark.parametrize("dialect", [str, semicolons])
+def test_write_with_keeps_rows_and_dialect(save, tmp_path, dialect):
+    added = {"object_id": [3, None, 4, -1], "confidence": np.array([0.1, np.nan, 1, 0.25], np.float32)}
+    read_table(save(dialect(CLEAN))).write_with(tmp_path / "out.csv", added)
+    ends = [",object_id,confidence", ",3,0.1", ",,", ",4,1.0", ",-1,0.25"]
+    expected = [dialect(line + end) for line, end in zip(CLEAN.splitlines(), ends, strict=True)]
+    assert (tmp_path / "out.csv").read_text("utf-8-sig").splitlines() == expected
+
+
+def test_write_with_renames_earlier_results(save, tmp_path):
+    table = read_table(save("image,Object_ID,object_id_previous\nimg/a.png,2,1"))
+    table.write_with(tmp_path / "out.csv", {"object_id": [3]})
+    expected = "image,object_id_previous_2,object_id_previous,object_id\nimg/a.png,2,1,3\n"
+    assert (tmp_path / "out.csv").read_text() == expected
+
+
+def test_write_with_refuses_its_input_and_short_columns(save, tmp_path):
+    table = read_table(save(CLEAN))
+    with pytest.raises(InputError, match="this is the input"):
+        table.write_with(table.path, {"a": range(4)})
+    with pytest.raises(ValueError, match="each of 4 rows"):
+        table.write_with(tmp_path / "out.csv", {"a": range(3)})
+    assert table.path.read_text("utf-8") == CLEAN and not list(tmp_path.iterdir())
+
+
+def test_readers_import_nothing_heavy(golden):
+    modules = ", ".join(f"mmmcia.datasets.readers.{name}" for name in ("sources", "splits", "reid"))
+    code = f"import sys, {modules}; print({{'torch', 'mmengine', 'pandas'}} & set(sys.modules))"
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=golden.parent.parent, text=True)
+    assert output.strip() == "set()"
