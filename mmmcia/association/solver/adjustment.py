@@ -16,7 +16,7 @@ from mmmcia.association.solver.layout import (
     runs,
 )
 
-_NOISE_RANGE = (0.01, 0.01, 0.03), (0.25, 0.25, 0.3)
+_NOISE_RANGE = (0.01, 0.01, 0.03), (0.2, 0.2, 0.25)
 _NOISE_PRIOR = 8  # boxes' worth of belief in the usual noise
 _FEWEST_OBJECTS = 6  # whose spread says something in four dimensions
 _FEWEST_BOXES = 4  # that fix a camera
@@ -47,18 +47,21 @@ class Adjustment:
         return len(self.starts)
 
     def locate(self) -> None:
-        """Estimate the objects' states, then weigh each box by how well it agrees."""
+        """Estimate the objects' states from the weighted boxes."""
         self.rows = self.equations @ self.layout.cameras[self.view]
         summed = np.add.reduceat(information(self.rows, self.precisions), self.starts)
         self.states, self.covariances = self.layout.states(summed)
         self.residuals = apply(self.rows, self.states[self.owner]) - TARGET
-        self.last_precisions = self.precisions
+
+    def reweigh(self) -> None:
+        """Weigh each box by how well it agreed with its object, and locate the objects again."""
         self.precisions = robust_precisions(self.residuals, self.layout.noise**2 + self.clipped)
+        self.locate()
 
     def fit_noise(self, free_cameras: bool) -> None:
         """The residuals' median size, allowing for what the fitted states and cameras have absorbed."""
         spread = np.einsum("nab,nab->na", self.rows @ self.covariances[self.owner], self.rows)
-        left = np.maximum(1 - spread * self.last_precisions, 0.02)
+        left = np.maximum(1 - spread * self.precisions, 0.02)
         if free_cameras:
             left *= np.maximum(1 - 3 / np.bincount(self.view)[self.view, None], 0.1)
         measured = np.clip(1.3 * np.median(np.abs(self.residuals) / np.sqrt(left), axis=0), *_NOISE_RANGE)
@@ -125,8 +128,9 @@ class Adjustment:
             return self.layout
         if free_cameras and not self.layout.cameras[:, :, 3].any():
             self.lift()
-        for _ in range(steps):
             self.locate()
+        for _ in range(steps):
+            self.reweigh()
             self.fit_noise(free_cameras)
             self.fit_spread()
             if free_cameras:

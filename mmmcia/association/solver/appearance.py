@@ -33,18 +33,24 @@ def label_affinities(labels: np.ndarray) -> np.ndarray:
     return np.where(same_object(labels), np.float32(_LIMIT), np.float32(-_LIMIT))
 
 
-def fit_scale(scenes: Sequence[Boxes], matches: Sequence[np.ndarray]) -> Scale | None:
+def fit_scale(scenes: Sequence[Boxes], matches: Sequence[np.ndarray], fewest: int = 1) -> Scale | None:
     """Linear discriminant of the distances in the (N, N) masks ``matches`` against the rest.
 
-    None when there is no pair of either kind. Distances that tell nothing get a slope of zero.
+    None with under ``fewest`` pairs of either kind. Distances that tell nothing get a slope of zero.
     """
     moments = np.zeros((2, 3))
     for boxes, match in zip(scenes, matches, strict=True):
         if boxes.distances is not None:
-            for row, mask in enumerate((match & ~same_object(boxes.view), ~match)):
-                values = boxes.distances[np.triu(mask, 1)].astype(float)
-                moments[row] += len(values), values.sum(), values @ values
-    if not moments[:, 0].all():
+            rest = ~match
+            np.fill_diagonal(rest, False)
+            for row, mask in enumerate((match & ~same_object(boxes.view), rest)):
+                values = boxes.distances[mask]
+                moments[row] += (
+                    len(values),
+                    values.sum(dtype=float),
+                    np.einsum("i,i", values, values, dtype=float),
+                )
+    if moments[:, 0].min() < 2 * fewest:
         return None
     (near, far), squares = moments[:, 1] / moments[:, 0], moments[:, 2] / moments[:, 0]
     if far <= near:

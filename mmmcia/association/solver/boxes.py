@@ -1,6 +1,5 @@
 """A scene's boxes as the solver reads them: in an order that comes from the data, without labels."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,9 @@ import numpy as np
 from mmmcia.structures import Scene, View, box_centres
 from mmmcia.utils.errors import InputError
 
+Sample = tuple[Scene, np.ndarray | None]  # a scene and its embeddings
+
+_FARTHEST = 1e7  # pixels
 _BORDER = 1.5  # pixels; an edge this near the image's was probably clipped
 _CLIPPED_VARIANCE = 0.15**2, 0.25**2  # of a clipped box's centre and size, in object sizes
 
@@ -29,12 +31,17 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.view)
 
+    @property
+    def counts(self) -> np.ndarray:
+        """(V,) boxes in each view."""
+        return np.bincount(self.view, minlength=len(self.views))
+
 
 def arrange(
     scene: Scene, embeddings: np.ndarray | None, undistort: bool = False, keep_views: bool = False
 ) -> Boxes:
     """Sort the boxes, and the views unless ``keep_views``, so that no result depends on order or names."""
-    vectors = _checked(scene, embeddings)
+    vectors = checked(scene, embeddings)
     corners = np.concatenate([np.empty((0, 4)), *(view.boxes for view in scene.views)])
     # Equal boxes are told apart by their embeddings' bytes.
     keys = [(*box, vector.tobytes()) for box, vector in zip(corners.tolist(), vectors, strict=True)]
@@ -65,17 +72,15 @@ def arrange(
     return Boxes(views, spans, view, source, points, clipped, frames, areas, distances)
 
 
-def join(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """Concatenate the object ids of several scenes, keeping the scenes' objects apart."""
-    starts = np.cumsum([0, *(part.max(initial=-1) + 1 for part in parts)])
-    return np.concatenate([part + start for part, start in zip(parts, starts, strict=False)])
-
-
-def _checked(scene: Scene, embeddings: np.ndarray | None) -> np.ndarray:
-    """The embeddings as (N, D) float64, with D = 0 for none."""
+def checked(scene: Scene, embeddings: np.ndarray | None) -> np.ndarray:
+    """The embeddings as (N, D) float64, with D = 0 for none. Raises for a box or an embedding of no use."""
     for view in scene.views:
-        for index, cause in View(view.camera, view.boxes).problems():
-            raise InputError(f"scene {scene.name}, camera {view.camera}, box {index + 1}: {cause}")
+        usable = (np.abs(view.boxes) < _FARTHEST).all(axis=1) & (view.boxes[:, 2:] >= view.boxes[:, :2]).all(
+            axis=1
+        )
+        for index in np.flatnonzero(~usable):
+            box = f"scene {scene.name}, camera {view.camera}, box {index + 1}"
+            raise InputError(f"{box}: the box is inverted, or holds NaN or enormous values")
     if embeddings is None:
         return np.empty((len(scene), 0))
     vectors = np.asarray(embeddings, np.float64)

@@ -26,7 +26,9 @@ class CalibratedGeometry(Geometry):
             if view.calibration is not None and len(view):
                 intrinsic = view.calibration.intrinsic
                 focal = np.sqrt(abs(np.linalg.det(intrinsic) / intrinsic[2, 2] ** 3))
-                camera[:] = view.calibration.projection @ to_world / (focal * intrinsic[2, 2])
+                camera[:] = (
+                    view.calibration.projection @ to_world / (focal * intrinsic[2, 2] * to_world[0, 0])
+                )
                 reach.append(focal / np.median(boxes.points[span, 2]))
         # Centred on zero, the prior lets states take either sign, as cameras that look along −z need.
         return replace(layout, precision=np.eye(4) / np.median(reach or [1]) ** 2)
@@ -39,7 +41,7 @@ class CalibratedGeometry(Geometry):
         objects = grouping.objects()
         positions = np.full((objects.max(initial=-1) + 1, 3), np.nan)
         fit = adjustment(grouping, layout)
-        fit.locate()
+        fit.reweigh()
         normal = np.add.reduceat(information(fit.rows, fit.precisions * (1, 1, 0)), fit.starts)
         strengths = np.linalg.eigvalsh(normal[:, :3, :3])
         met = strengths[:, 0] > _PARALLEL * strengths[:, 2]

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-
 from mmmcia.association.solver.appearance import same_object
 from mmmcia.association.solver.grouping import Grouping, exchange_losses
 
-CONFIDENCE_CUES = ("bias", "margin", "object_margin", "members", "alone")
 _SURE = 8.0  # margins beyond this say no more
+_SUPPORTED = 3.0  # nor does more evidence a box for the view's camera
 
 
 def grouped_rightly(object_ids: np.ndarray, identities: np.ndarray) -> np.ndarray:
@@ -22,7 +21,10 @@ def grouped_rightly(object_ids: np.ndarray, identities: np.ndarray) -> np.ndarra
 
 
 def confidence_cues(grouping: Grouping) -> np.ndarray:
-    """(N, cues). A box's margin is the log-odds of its place against all single exchanges."""
+    """(N, cues), in the order of the confidence weights.
+
+    A box's margin is the log-odds of its place against all single exchanges.
+    """
     margins = np.full(len(grouping.boxes), _SURE)
     for view, (scores, objects, chosen) in grouping.choices.items():
         losses = exchange_losses(scores, objects, chosen)
@@ -33,4 +35,7 @@ def confidence_cues(grouping: Grouping) -> np.ndarray:
     ids = grouping.objects()
     members = np.bincount(ids)[ids]
     shared = np.bincount(ids, margins)[ids] / members
-    return np.column_stack([np.ones(len(ids)), margins, shared, np.log(members), members == 1])
+    support = np.clip(grouping.support / np.maximum(grouping.boxes.counts, 1), 0, _SUPPORTED)
+    return np.column_stack(
+        [np.ones(len(ids)), margins, shared, np.log(members), members == 1, support[grouping.boxes.view]]
+    )

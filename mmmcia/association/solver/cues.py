@@ -80,8 +80,8 @@ def geometry_cues(
 
 
 def likelihood_ratios(cues: np.ndarray) -> np.ndarray:
-    """(K, n) density of each box's centre if it shows the object, over that if it lies anywhere."""
-    return np.exp((TAILS + 2) / 2 * cues[0] + cues[1])
+    """(K, n) density of each box if it shows the object, over that if it lies anywhere."""
+    return np.exp((TAILS + 2) / 2 * cues[0] + cues[1] + (TAILS + 1) / 2 * (cues[2] + cues[3]))
 
 
 def _in_sight(states: np.ndarray, cameras: np.ndarray, frames: np.ndarray) -> np.ndarray:

@@ -7,14 +7,13 @@ import numpy as np
 
 from mmmcia.association.solver.geometry import Geometry, adjustment
 from mmmcia.association.solver.grouping import Grouping
-from mmmcia.association.solver.layout import Layout
+from mmmcia.association.solver.layout import USUAL_NOISE, Layout
 from mmmcia.association.solver.registration import register, shortlist
 
 _PLANAR_NOISE = np.array([0.15, 0.15, 0.18])  # parallax counts as noise until cameras have a fourth column
 _ENOUGH = 3.0  # evidence to accept a camera
 _PLENTY = 15.0  # evidence to accept it without trying others first
 _DRAWS = 400
-_SEEDS = 3
 
 
 class EstimatedGeometry(Geometry):
@@ -26,42 +25,54 @@ class EstimatedGeometry(Geometry):
     def refine(self, grouping: Grouping, layout: Layout) -> Layout:
         return adjustment(grouping, layout).run(3, free_cameras=True)
 
+    def restart(self, grouping: Grouping, layout: Layout, attempt: int) -> Layout:
+        if not layout.known.any():
+            return grow([grouping], attempt)
+        layout = replace(layout, noise=np.maximum(layout.noise, USUAL_NOISE))
+        return _extend([grouping], layout, _likeness(grouping), _DRAWS * 2 * attempt, _ENOUGH)
 
-def grow(groupings: Sequence[Grouping], draws: int = _DRAWS, enough: float = _ENOUGH) -> Layout:
-    """Register and place views one by one, over scenes that share their cameras. The layout is planar."""
-    likeness = sum(map(_likeness, groupings), np.zeros((len(groupings[0].boxes.views),) * 2))
-    blank = Layout.blank(len(likeness))
+
+def grow(groupings: Sequence[Grouping], attempt: int = 0, effort: int = 1, enough: float = _ENOUGH) -> Layout:
+    """Register and place views one by one, over scenes that share their cameras. The layout is planar.
+
+    Each ``attempt`` starts from another view. If no second view registers, the layout is blank.
+    """
+    layout = Layout.blank(len(groupings[0].boxes.views))
+    if len(layout.cameras) < 2:
+        return layout
+    likeness = sum(map(_likeness, groupings[1:]), _likeness(groupings[0]))
     strongest = np.sort(likeness, axis=1)[:, -2:].sum(axis=1)
-    for seed in np.argsort(-strongest, kind="stable")[:_SEEDS]:
-        layout = replace(blank, precision=np.diag([1e-8, 1e-8, 1e-8, 1]), noise=_PLANAR_NOISE)
-        layout = _add(groupings, layout, seed, np.eye(3))
-        layout = _extend(groupings, layout, likeness, draws, enough)
-        if layout.known.sum() > 1:
-            return layout
-        for grouping in groupings:
-            grouping.labels[:], grouping.trusted[:], grouping.information[:] = -1, False, 0
-    return blank
+    seed = np.argsort(-strongest, kind="stable")[attempt % len(strongest)]
+    layout = replace(layout, precision=np.diag([1e-8, 1e-8, 1e-8, 1]), noise=_PLANAR_NOISE)
+    layout = _add(groupings, layout, seed, np.eye(3))
+    # Clear cases go first. The others get a longer try once more views describe the objects.
+    layout = _extend(groupings, layout, likeness, _DRAWS * effort, _PLENTY)
+    layout = _extend(groupings, layout, likeness, _DRAWS * effort * 3, enough)
+    if layout.known.sum() > 1:
+        return layout
+    for grouping in groupings:
+        grouping.trusted[seed], grouping.information[:] = False, 0
+    return Layout.blank(len(likeness))
 
 
 def _extend(
     groupings: Sequence[Grouping], layout: Layout, likeness: np.ndarray, draws: int, enough: float
 ) -> Layout:
-    """Clear cases go first. The others get a second, longer try once more views describe the objects."""
-    for needed, effort in ((max(_PLENTY, enough), 1), (enough, 4)):
-        waiting = ~layout.known
-        while waiting.any():
-            view = int(np.where(waiting, likeness[layout.known].sum(axis=0), -np.inf).argmax())
-            waiting[view] = False
-            if (matches := shortlist(groupings, view, layout)) is not None:
-                camera, support = register(matches, draws * effort)
-                if support > needed:
-                    layout = _add(groupings, layout, view, camera)
+    """Try each view without a camera once, the most like those that have one first."""
+    waiting = ~layout.known
+    while waiting.any():
+        view = int(np.where(waiting, likeness[layout.known].sum(axis=0), -np.inf).argmax())
+        waiting[view] = False
+        if (matches := shortlist(groupings, view, layout)) is not None:
+            camera, support = register(matches, draws)
+            if support > enough:
+                layout = _add(groupings, layout, view, camera)
     return layout
 
 
 def _add(groupings: Sequence[Grouping], layout: Layout, view: int, camera: np.ndarray) -> Layout:
     cameras = layout.cameras.copy()
-    cameras[view, :, :3] = camera
+    cameras[view, :, : camera.shape[1]] = camera
     layout = replace(layout, cameras=cameras)
     for grouping in groupings:
         grouping.place(view, layout)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from mmmcia.association.solver.appearance import affinities, fit_scale, label_affinities, same_object
-from mmmcia.association.solver.boxes import Boxes, arrange
+from mmmcia.association.solver.boxes import Boxes, Sample, arrange
 from mmmcia.association.solver.calibrated import CalibratedGeometry
 from mmmcia.association.solver.confidence import confidence_cues, grouped_rightly
 from mmmcia.association.solver.cues import appearance_cues
@@ -19,12 +19,11 @@ from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
 
-_MOST_SCENES, _MOST_BOXES = 40, 6000
+_MOST_SCENES, _MOST_BOXES = 60, 9000
+_FEWEST_PAIRS = 30  # with fewer, each scene's own distances give a better scale
 _RIVALS = 6  # exchanges kept for each box: the others are too clearly wrong to teach anything
 _CUE_PULL, _CONFIDENCE_PULL = 10.0, 1.0  # towards the defaults, which a tiny set therefore keeps
 _MISSED, _ALONE = 0.05, 0.1  # shares of boxes and of objects that a thinned scene loses or sees once
-
-Sample = tuple[Scene, np.ndarray | None]
 
 
 def fit_solver(
@@ -40,7 +39,10 @@ def fit_solver(
     random = np.random.default_rng(0)
     samples = list(_subsample(scenes, embeddings, random))
     whole = [_labelled_boxes(sample, NoGeometry()) for sample in samples]
-    weights = SolverWeights(fit_scale([b for b, _ in whole], [same_object(truth) for _, truth in whole]))
+    scale = fit_scale(
+        [boxes for boxes, _ in whole], [same_object(truth) for _, truth in whole], _FEWEST_PAIRS
+    )
+    weights = SolverWeights(scale)
     cases = []
     for index, sample in enumerate(samples):
         for turn, variant in enumerate((sample, _thinned(sample, random))):

@@ -22,6 +22,10 @@ class Geometry(ABC):
         """A layout that better fits the grouped boxes."""
         return layout
 
+    def restart(self, grouping: Grouping, layout: Layout, attempt: int) -> Layout | None:
+        """Other cameras for the views that were taken out for fitting badly; None if there are no others."""
+        return None
+
     def positions(self, grouping: Grouping, layout: Layout) -> np.ndarray | None:
         """(objects, 3) in the user's world frame, if the source has one."""
         return None

@@ -1,5 +1,7 @@
 """Boxes grouped into objects, improved by assigning one view at a time to the objects of the others."""
 
+from copy import copy
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -16,7 +18,8 @@ from mmmcia.association.solver.layout import (
 )
 from mmmcia.association.solver.weights import SolverWeights
 
-_CONTRADICTION = -3.0  # evidence below which a view's camera is set aside
+_BLAME = 0.4  # a box left without its look-alike may be another copy, so it counts only in part
+_SLACK = 0.8  # what a box can lose to appearance that tells nothing
 
 
 class Grouping:
@@ -25,11 +28,16 @@ class Grouping:
     def __init__(self, boxes: Boxes, affinity: np.ndarray, weights: SolverWeights) -> None:
         self.boxes, self.affinity = boxes, affinity
         self.appearance_weights = np.array(list(weights.appearance.values()))
+        if not affinity.any():  # with nothing to go by, boxes stay apart
+            self.appearance_weights = np.eye(len(weights.appearance))[0]
         self.geometry_weights = np.array(list(weights.geometry.values()))
         self.equations = equations(boxes.points)
         self.labels = np.full(len(boxes), -1)  # −1 until the box's view is placed
+        self.unused = 0  # labels from here on are free
         self.information = np.zeros((len(boxes), 4, 5))  # what each box says about its object's state
         self.trusted = np.zeros(len(boxes.views), bool)  # the views placed with geometry
+        self.support = np.zeros(len(boxes.views))
+        self.second = np.full(len(boxes), -1)  # an object that each box could join instead, if any
         self.choices: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}  # scores, objects, boxes
 
     def candidates(self, view: int) -> Candidates:
@@ -53,8 +61,8 @@ class Grouping:
         witnesses[view] = False
         return geometry_cues(self.boxes, view, layout, candidates, witnesses)
 
-    def place(self, view: int, layout: Layout, sceptical: bool = False) -> None:
-        """Assign the view's boxes afresh. If ``sceptical``, ignore a camera that appearance contradicts."""
+    def place(self, view: int, layout: Layout) -> None:
+        """Assign the view's boxes afresh: each joins the object that scores above zero, or starts one."""
         span = self.boxes.spans[view]
         candidates = self.candidates(view)
         cues = appearance_cues(candidates)
@@ -62,26 +70,59 @@ class Grouping:
         trusted, located = bool(layout.cameras[view].any()), candidates.located > 0
         if trusted and located.any():
             more = self.geometry_cues(view, layout, candidates)
-            if sceptical:
-                odds = prior_odds(candidates.mean_affinity[located])
-                trusted = evidence(odds, odds * likelihood_ratios(more)[located]) > _CONTRADICTION
-            if trusted:
-                joint = np.einsum("c,ckn->kn", self.geometry_weights, np.concatenate([cues, more]))
-                scores = np.where(located[:, None], joint, scores)
+            joint = np.einsum("c,ckn->kn", self.geometry_weights, np.concatenate([cues, more]))
+            scores = np.where(located[:, None], joint, scores)
         objects, chosen = linear_sum_assignment(np.maximum(scores, 0), maximize=True)
         kept = scores[objects, chosen] > 0
         objects, chosen = objects[kept], chosen[kept]
         self.choices[view] = scores, objects, chosen
 
-        labels = self.labels.max(initial=-1) + 1 + np.arange(span.stop - span.start)
+        labels = self.unused + np.arange(span.stop - span.start)
+        self.unused += len(labels)
         labels[chosen] = candidates.labels[objects]
         self.labels[span] = labels
+        free = np.vstack([np.zeros(len(labels)), scores])
+        free[objects + 1] = 0
+        self.second[span] = np.append(-1, candidates.labels)[free.argmax(axis=0)]
         self.trusted[view] = trusted
         self.information[span] = 0
         if trusted:
             others = np.zeros((len(labels), 4, 5))
             others[chosen] = candidates.information[objects]
             self._weigh(span, layout, others)
+
+    def merge(self) -> None:
+        """Join two parts of one object, which moving one box at a time can leave apart."""
+        order, starts = runs(self.labels)
+        lowest, highest = (
+            extreme.reduceat(self.second[order], starts) for extreme in (np.minimum, np.maximum)
+        )
+        agreed = (lowest == highest) & (lowest >= 0)
+        for label, other in zip(self.labels[order[starts[agreed]]], lowest[agreed], strict=True):
+            own, theirs = self.labels == label, self.labels == other
+            if theirs.any() and np.bincount(self.boxes.view[own | theirs]).max() == 1:
+                self.labels[own] = other
+
+    def without(self, views: np.ndarray) -> "Grouping":
+        """A copy in which the views of the (V,) mask are not placed."""
+        rest, kept = copy(self), ~views[self.boxes.view]
+        rest.labels, rest.second = np.where(kept, self.labels, -1), np.where(kept, self.second, -1)
+        rest.information, rest.trusted = self.information * kept[:, None, None], self.trusted & ~views
+        rest.choices = {view: choice for view, choice in self.choices.items() if not views[view]}
+        return rest
+
+    def judge(self, layout: Layout) -> None:
+        """Set ``support``: the log of how much better camera and matches explain a view than appearance."""
+        self.support = np.zeros(len(self.trusted))
+        for view in np.flatnonzero(self.trusted).tolist():
+            candidates = self.candidates(view)
+            located = candidates.located > 0
+            odds = prior_odds(candidates.mean_affinity[located])
+            chosen = candidates.labels[:, None] == self.labels[self.boxes.spans[view]]
+            ratios = (likelihood_ratios(self.geometry_cues(view, layout, candidates)) * chosen)[located]
+            gains = evidence(odds, odds * ratios)
+            blame = np.where(chosen[located].any(axis=0), 1, _BLAME) * np.minimum(gains + _SLACK, 0)
+            self.support[view] = (np.maximum(gains, 0) + blame).sum()
 
     def adopt(self, layout: Layout) -> None:
         """Restate what each box says under a new layout."""
@@ -118,8 +159,8 @@ def prior_odds(affinity: np.ndarray) -> np.ndarray:
 
 
 def evidence(odds: np.ndarray, posterior_odds: np.ndarray) -> np.ndarray:
-    """Log of how much better a camera explains a view than appearance alone, from (…, K, n) odds."""
-    return np.log1p(posterior_odds.sum(axis=-2)).sum(axis=-1) - np.log1p(odds.sum(axis=-2)).sum(axis=-1)
+    """(…, n) log of how much better a camera explains each box than appearance does, from (…, K, n) odds."""
+    return np.log1p(posterior_odds.sum(axis=-2)) - np.log1p(odds.sum(axis=-2))
 
 
 def exchange_losses(scores: np.ndarray, objects: np.ndarray, boxes: np.ndarray) -> np.ndarray:

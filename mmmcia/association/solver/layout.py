@@ -6,7 +6,7 @@ are linear in Y and in P: two for the centre's offset, in object sizes, and one 
 This holds in any projective frame, so estimated cameras need no metric upgrade.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,13 @@ class Layout:
     def known(self) -> np.ndarray:
         """(V,) whether each view has a camera."""
         return self.cameras.any(axis=(1, 2))
+
+    def without(self, views: np.ndarray) -> "Layout":
+        """The layout with no camera for the views of the (V,) mask."""
+        kept = ~views[:, None, None]
+        return replace(
+            self, cameras=self.cameras * kept, doubt=None if self.doubt is None else self.doubt * kept
+        )
 
     def states(self, information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Means (K, 4) and covariances (K, 4, 4) of objects, from their boxes' summed ``information``."""

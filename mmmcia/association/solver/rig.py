@@ -3,31 +3,29 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import msgspec
 import numpy as np
 
 from mmmcia.association.solver.adjustment import Adjustment
 from mmmcia.association.solver.appearance import affinities, label_affinities
-from mmmcia.association.solver.boxes import Boxes, arrange, join
+from mmmcia.association.solver.boxes import Boxes, Sample, arrange, checked
 from mmmcia.association.solver.estimated import grow
-from mmmcia.association.solver.geometry import Geometry
+from mmmcia.association.solver.geometry import Geometry, adjustment
 from mmmcia.association.solver.grouping import Grouping
-from mmmcia.association.solver.layout import Layout
+from mmmcia.association.solver.layout import USUAL_NOISE, Layout
 from mmmcia.association.solver.solve import group
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Scene, View
-from mmmcia.utils.errors import InputError
+from mmmcia.utils.errors import MAX_CAMERAS_IN_SCENE, InputError
 from mmmcia.utils.files import PathLike, read_json, write_json
 
-T = TypeVar("T")
 Size = tuple[int, int] | None
 _Row = tuple[float, float, float, float]
 
 _VERSION = 1
 _MOST_SCENES, _MOST_BOXES, _MOST_PAIRS = 256, 10_000, 20_000_000  # kept from a stream
-_DRAWS = 4000
+_EFFORT = 10  # times the search that one scene gets
 _LABELLED_STEPS, _UNLABELLED_STEPS = 60, (10, 10, 20)
 
 
@@ -79,7 +77,7 @@ class Rig(Geometry):
         sizes, samples = _gather(pairs)
         frames = [arrange(*sample, keep_views=True) for sample in samples]
         groupings = [Grouping(b, affinities(b, weights.distance_scale), weights) for b in frames]
-        rig = cls(sizes, grow(groupings, _DRAWS))
+        rig = cls(sizes, grow(groupings, effort=_EFFORT))
         for turn, steps in enumerate(_UNLABELLED_STEPS):
             if turn:
                 groupings = [group(boxes, weights, rig)[0] for boxes in frames]
@@ -95,7 +93,15 @@ class Rig(Geometry):
             elif len(view):
                 what = f"camera {view.camera!r}" + (f" at size {view.size}" if view.camera in known else "")
                 warnings.warn(f"the rig does not know {what}; it is matched by appearance", stacklevel=2)
-        return replace(self.layout, cameras=cameras)
+        # A detector's boxes may be rougher than the labels that taught the rig.
+        return replace(self.layout, cameras=cameras, noise=np.maximum(self.layout.noise, USUAL_NOISE))
+
+    def refine(self, grouping: Grouping, layout: Layout) -> Layout:
+        fit = adjustment(grouping, layout)
+        if len(fit):
+            fit.reweigh()
+            fit.fit_noise(free_cameras=False)
+        return replace(layout, noise=np.maximum(self.layout.noise, fit.layout.noise))
 
     def save(self, path: PathLike) -> None:
         """Write JSON, whole or not at all."""
@@ -126,6 +132,9 @@ class Rig(Geometry):
         known = self.layout.known
         if not known.any():
             raise InputError("no two cameras share enough objects to learn a rig; give more scenes")
+        if left := [name for name, kept in zip(self.sizes, known, strict=True) if not kept]:
+            message = f"the rig leaves out cameras that share too little with the others: {', '.join(left)}"
+            warnings.warn(message, stacklevel=3)
         sizes = {name: size for (name, size), kept in zip(self.sizes.items(), known, strict=True) if kept}
         return Rig(sizes, replace(self.layout, cameras=self.layout.cameras[known]))
 
@@ -134,20 +143,23 @@ def _differ(first: Size, second: Size) -> bool:
     return first is not None and second is not None and tuple(first) != tuple(second)
 
 
-def _gather(pairs: Iterable[tuple[Scene, T]]) -> tuple[dict[str, Size], list[tuple[Scene, T]]]:
+def _gather(pairs: Iterable[Sample]) -> tuple[dict[str, Size], list[Sample]]:
     """Each camera's image size, and evenly spaced scenes that have one view for each, in that order."""
     sizes: dict[str, Size] = {}
-    kept: list[tuple[Scene, T]] = []
+    kept: list[Sample] = []
     stride = 1
-    for index, (scene, extra) in enumerate(pairs):
+    for index, (scene, embeddings) in enumerate(pairs):
         for view in scene.views:
             if _differ(view.size, size := sizes.get(view.camera)):
                 raise InputError(
                     f"scene {scene.name}: camera {view.camera} changes size, {size} to {view.size}"
                 )
             sizes[view.camera] = size or view.size
+        if len(sizes) > MAX_CAMERAS_IN_SCENE:
+            raise InputError(f"scene {scene.name}: a rig has at most {MAX_CAMERAS_IN_SCENE} cameras")
         if index % stride == 0:
-            kept.append((replace(scene, views=tuple(replace(v, image=None) for v in scene.views)), extra))
+            bare = replace(scene, views=tuple(replace(view, image=None) for view in scene.views))
+            kept.append((bare, None if embeddings is None else checked(scene, embeddings).astype(np.float32)))
             counts = np.array([len(scene) for scene, _ in kept])
             full = len(kept) > _MOST_SCENES or counts.sum() > _MOST_BOXES or counts @ counts > _MOST_PAIRS
             if full and len(kept) > 1:
@@ -162,16 +174,22 @@ def _gather(pairs: Iterable[tuple[Scene, T]]) -> tuple[dict[str, Size], list[tup
     return {name: sizes[name] for name in names}, [_in_order(names, *sample) for sample in kept]
 
 
-def _in_order(names: list[str], scene: Scene, embeddings: T) -> tuple[Scene, T]:
+def _in_order(names: list[str], scene: Scene, embeddings: np.ndarray | None) -> Sample:
     views = {view.camera: view for view in scene.views}
     ordered = replace(scene, views=tuple(views.get(name, View(name, np.empty((0, 4)))) for name in names))
-    if isinstance(embeddings, np.ndarray) and len(embeddings) == len(scene):  # arrange() reports a mismatch
-        places = np.array([names.index(name) for name in views], int)[scene.view_of_box]
-        return ordered, embeddings[places.argsort(kind="stable")]
-    return ordered, embeddings
+    places = np.array([names.index(name) for name in views], int)[scene.view_of_box]
+    return ordered, None if embeddings is None else embeddings[places.argsort(kind="stable")]
 
 
 def _adjusted(layout: Layout, frames: Sequence[Boxes], labels: Sequence[np.ndarray], steps: int) -> Layout:
-    columns = (np.concatenate([getattr(b, name) for b in frames]) for name in ("points", "clipped", "view"))
-    joined = np.where(np.concatenate(labels) < 0, -1, join(labels))
-    return replace(Adjustment(layout, *columns, joined).run(steps, free_cameras=True), doubt=None)
+    """Fit to all scenes at once, with their objects kept apart."""
+    points = np.concatenate([boxes.points for boxes in frames])
+    clipped = np.concatenate([boxes.clipped for boxes in frames])
+    view = np.concatenate([boxes.view for boxes in frames])
+    starts = np.cumsum([0, *(part.max(initial=-1) + 1 for part in labels[:-1])])
+    joined = np.concatenate(
+        [np.where(part < 0, -1, part + s) for part, s in zip(labels, starts, strict=True)]
+    )
+    return replace(
+        Adjustment(layout, points, clipped, view, joined).run(steps, free_cameras=True), doubt=None
+    )

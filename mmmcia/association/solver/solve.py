@@ -17,6 +17,12 @@ from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Scene
 
 _ROUNDS = 6
+_ATTEMPTS = 3
+_CONVINCING, _BEHIND = (
+    1.5,
+    0.6,
+)  # evidence a box that a view needs, outright and as a share of the best view's
+_CONTRADICTED = -1.5  # evidence below which a view's camera is set aside
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +61,45 @@ def solve_scene(
 
 
 def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Grouping, Layout]:
-    """Sweep over the views until no box moves."""
+    """Solve, try again for the views that fit badly, and drop the cameras that appearance contradicts."""
     grouping = Grouping(boxes, affinities(boxes, weights.distance_scale), weights)
-    layout = geometry.start(grouping)
+    layout = _settle(grouping, geometry.start(grouping), geometry, weights)
+    tried = np.zeros(len(boxes.views), bool)
+    for attempt in range(1, _ATTEMPTS):
+        weak = _weak(grouping)
+        # A fresh start differs each time, but repairing the same views again would not.
+        if not weak.any() or (np.array_equal(weak, tried) and not weak.all()):
+            break
+        tried, rest = weak, grouping.without(weak)
+        if (other := geometry.restart(rest, layout.without(weak), attempt)) is None:
+            break
+        other = _settle(rest, other, geometry, weights)
+        if rest.support.sum() > grouping.support.sum():
+            grouping, layout = rest, other
+    while (contradicted := grouping.support < _CONTRADICTED).any():
+        grouping = Grouping(boxes, grouping.affinity, weights)
+        layout = _settle(grouping, layout.without(contradicted), geometry, weights)
+    return grouping, layout
+
+
+def _weak(grouping: Grouping) -> np.ndarray:
+    """(V,) the views worth another try: those well behind the best, or all if fewer than two convince."""
+    counts = grouping.boxes.counts
+    each = grouping.support / np.maximum(counts, 1)
+    weak = (each < max(_CONVINCING, _BEHIND * each.max(initial=0))) & (counts > 0)
+    return weak | (np.count_nonzero(counts[~weak]) < 2)
+
+
+def _settle(grouping: Grouping, layout: Layout, geometry: Geometry, weights: SolverWeights) -> Layout:
+    """Place the remaining views, then refine the layout and sweep over the views until no box moves."""
+    boxes, affinity = grouping.boxes, grouping.affinity
     # Views with a camera go first, so that the others choose among well-formed objects.
     views = [v for v in np.argsort(~layout.known, kind="stable").tolist() if len(boxes.views[v])]
     for view in views:
         if grouping.labels[boxes.spans[view].start] < 0:
             grouping.place(view, layout)
     for _ in range(_ROUNDS):
+        grouping.merge()
         before = grouping.objects()
         if grouping.trusted.any():
             layout = geometry.refine(grouping, layout)
@@ -71,7 +107,9 @@ def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Gro
             if weights.distance_scale is None and boxes.distances is not None:
                 grouping.affinity = affinities(boxes, fit_scale([boxes], [same_object(before)]))
         for view in views:
-            grouping.place(view, layout, sceptical=boxes.distances is not None)
+            grouping.place(view, layout)
         if np.array_equal(before, grouping.objects()):
             break
-    return grouping, layout
+    grouping.affinity = affinity  # geometry must not be judged by a scale that it chose
+    grouping.judge(layout)
+    return layout

@@ -29,13 +29,17 @@ _DEFAULTS = {
         "object_margin": 0.3,
         "members": 0.0,
         "alone": 0.0,
+        "support": 0.0,
     },
-    "geometry_confidence": {"bias": -1.0, "margin": 0.5, "object_margin": 0.3, "members": 0.0, "alone": 0.0},
+    "geometry_confidence": {
+        "bias": -1.0,
+        "margin": 0.5,
+        "object_margin": 0.3,
+        "members": 0.0,
+        "alone": 0.0,
+        "support": 0.0,
+    },
 }
-
-
-def _default(name: str) -> Any:
-    return field(default_factory=_DEFAULTS[name].copy)
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,10 @@ class SolverWeights:
 
     # The neutral embedding distance and the slope there. None takes both from each scene.
     distance_scale: tuple[float, float] | None = None
-    appearance: dict[str, float] = _default("appearance")
-    geometry: dict[str, float] = _default("geometry")
-    appearance_confidence: dict[str, float] = _default("appearance_confidence")
-    geometry_confidence: dict[str, float] = _default("geometry_confidence")
+    appearance: dict[str, float] = field(default_factory=_DEFAULTS["appearance"].copy)
+    geometry: dict[str, float] = field(default_factory=_DEFAULTS["geometry"].copy)
+    appearance_confidence: dict[str, float] = field(default_factory=_DEFAULTS["appearance_confidence"].copy)
+    geometry_confidence: dict[str, float] = field(default_factory=_DEFAULTS["geometry_confidence"].copy)
 
     def __post_init__(self) -> None:
         for name, defaults in _DEFAULTS.items():
