@@ -55,9 +55,9 @@ def screened_rows(query: Vectors, gallery: Vectors, targets: Targets) -> Rows:
 
 
 def _floors(query: Vectors, gallery: Vectors, targets: Targets) -> np.ndarray:
-    """For each query, the bits of a bf16 cosine that every entry as near as its last target is sure to reach."""
+    """For each query, the bits of a bf16 cosine that every entry as near as its last target must reach."""
     last = np.zeros(len(query), np.float32)
-    for index in targets.scored:
+    for index in targets.scored.tolist():
         last[index] = 1 - distances_to(query, index, gallery[targets.of(index)], "cosine").max()
     query_error, gallery_error = _rounding_errors(query), _rounding_errors(gallery).max()
     # Cauchy-Schwarz on what bf16 takes from the operands, then the three fp32 sums that are compared.
@@ -81,12 +81,13 @@ def _unit(vectors: Vectors) -> torch.Tensor:
 
 def _rounding_errors(vectors: Vectors) -> np.ndarray:
     """How far bf16 moves each vector at unit length: (n,)."""
-    squares = []
+    # Filled in place: small results kept between the freed tiles would fragment the heap.
+    squares = np.empty(len(vectors), np.float32)
     for start in range(0, len(vectors), 64):
         tile = _unit(vectors[start : start + 64])
         moved = (tile - tile.bfloat16().float()).numpy()
-        squares.append(row_dots(moved, moved))
-    return np.sqrt(np.concatenate(squares))
+        squares[start : start + 64] = row_dots(moved, moved)
+    return np.sqrt(squares)
 
 
 def _passing_dots(query: Vectors, gallery: Vectors, floors: np.ndarray) -> csr_matrix:
