@@ -11,4 +11,4 @@ model = dict(
 train_dataloader = dict(sampler=dict(_delete_=True, type="mmmcia.SceneSampler", scenes=1, views=4))
 train_cfg = dict(max_epochs=30, val_interval=5)
 optim_wrapper = dict(optimizer=dict(type="AdamW", lr=3e-4, weight_decay=0.05))
-param_scheduler = dict(_delete_=True, type="mmmcia.FlatCosineLR", warmup=0.05, flat=0.3)
+param_scheduler = dict(_delete_=True, type="mmmcia.FlatCosineLR", by_epoch=False, warmup=0.05, flat=0.3)

@@ -25,7 +25,13 @@ train_cfg = dict(type="mmmcia.TrainLoop", max_epochs=80, val_interval=10)
 optim_wrapper = dict(optimizer=dict(type="SGD", lr=1e-2, momentum=0.9, weight_decay=5e-4))
 # From 1e-4 up to 1e-2 at epoch 20, flat to epoch 40, then a cosine from 9e-3 down to 7.7e-5.
 param_scheduler = dict(
-    type="mmmcia.FlatCosineLR", warmup=20 / 80, flat=40 / 80, start=0.01, peak=0.9, floor=7.7e-3
+    type="mmmcia.FlatCosineLR",
+    by_epoch=False,
+    warmup=20 / 80,
+    flat=40 / 80,
+    start=0.01,
+    peak=0.9,
+    floor=7.7e-3,
 )
 custom_hooks = [dict(type="mmmcia.FrozenWarmupHook", until=20 / 80)]
 find_unused_parameters = True  # the frozen backbone's

@@ -1,5 +1,14 @@
-"""Which of these is the same object? Association and re-identification across cameras."""
+"""Which of these is the same object? Association and re-identification across cameras.
 
+Programs call ``mmmcia.apis``. Importing this package alone loads nothing heavy.
+"""
+
+import sys
+
+from mmmcia.utils.stack import resolve_shipped_bases
 from mmmcia.version import __version__
 
 __all__ = ["__version__"]
+
+if "mmengine" in sys.modules:  # otherwise `mmmcia.registry` does it, and `mmmcia --help` stays quick
+    resolve_shipped_bases()

@@ -6,27 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from mmmcia.association.protocol import check_scorable
 from mmmcia.datasets.base import PatchDataset
 from mmmcia.datasets.readers.calibration import read_calibration
-from mmmcia.datasets.readers.messytable import read_messytable
+from mmmcia.datasets.readers.messytable import read_difficulty, read_messytable
 from mmmcia.datasets.readers.splits import scenes_of_split
 from mmmcia.datasets.readers.table import read_table, with_calibration
 from mmmcia.datasets.readers.wildtrack import read_wildtrack
 from mmmcia.registry import DATASETS
 from mmmcia.structures import Scene, View, natural_key
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import read_json
 from mmmcia.utils.images import image_size
 
 _TENTHS = {"train": (0, 8), "val": (8, 9), "test": (9, 10), "all": (0, 10)}
-
-
-class _SceneNames(msgspec.Struct):
-    scenes: dict[str, msgspec.Raw]
 
 
 def _read(layout: str, root: Path, split: str) -> list[Scene]:
@@ -72,12 +66,7 @@ class SceneDataset(PatchDataset):
         cameras = sorted({view.camera for scene in scenes for view in scene.views}, key=natural_key)
         if calibration:
             scenes = with_calibration(scenes, read_calibration(calibration, cameras))
-        levels = {
-            level: Path(data_root, "labels", f"{split}_{level}.json") for level in ("easy", "medium", "hard")
-        }
-        difficulty = {
-            k: list(read_json(path, _SceneNames).scenes) for k, path in levels.items() if path.is_file()
-        }
+        difficulty = read_difficulty(Path(data_root, "labels", f"{split}.json"))
         self.metainfo = {"cameras": cameras, "difficulty": difficulty}
         # One buffer, because reading a Python object writes its reference count, and a forked
         # worker would slowly copy all of them.

@@ -10,7 +10,7 @@ from mmmcia.registry import PARAM_SCHEDULERS
 
 @PARAM_SCHEDULERS.register_module()
 class FlatCosineLR(_ParamScheduler):
-    """A linear warm-up, a flat stretch, then half a cosine, updated at each iteration.
+    """A linear warm-up, a flat stretch, then half a cosine. `by_epoch=False` makes it smooth.
 
     Times are shares of the whole run and rates are shares of the optimiser's, so a shorter run or
     another rate keeps the shape.
@@ -28,11 +28,10 @@ class FlatCosineLR(_ParamScheduler):
         start: float = 0.01,
         peak: float = 1.0,
         floor: float = 0.0,
-        by_epoch: bool = False,
         **kwargs: Any,
     ) -> None:
         self.shape = (warmup, flat, start, peak, floor)
-        super().__init__(optimizer, "lr", by_epoch=by_epoch, **kwargs)
+        super().__init__(optimizer, "lr", **kwargs)
 
     def _get_value(self) -> list[float]:
         warmup, flat, start, peak, floor = self.shape

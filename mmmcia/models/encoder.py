@@ -57,7 +57,11 @@ class Encoder(BaseModel):
 
     def init_weights(self) -> None:
         super().init_weights()
-        if self.pretrained and not self.init_cfg:
+        if not self.init_cfg:
+            self.load_pretrained()
+
+    def load_pretrained(self) -> None:
+        if self.pretrained:
             separate = isinstance(self.backbone, SeparatePatches)
             for backbone in self.backbone.children() if separate else [self.backbone]:
                 load_pretrained(backbone, self.pretrained)
@@ -70,7 +74,7 @@ class Encoder(BaseModel):
                     raise InputError("a token neck learns through the backbone, which cannot be frozen")
                 if place is None and self.cameras:
                     raise InputError(f"{type(self.neck).__name__} needs the camera and box of each crop")
-                features = run_transformer(self.backbone, inputs, *self.neck.inputs(len(inputs), place))
+                features = run_transformer(self.backbone, inputs, *self.neck.inputs(inputs.shape[0], place))
             else:
                 features = self.backbone(inputs)
         return features if self.neck is None else self.neck(features)

@@ -1,5 +1,6 @@
 """Other people's weights in our backbones: all of them, or an error."""
 
+import math
 import pickle
 import re
 from collections.abc import Iterable, Mapping
@@ -7,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmpretrain.models import VisionTransformer
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
+from mmmcia.models.backbones.resnet_ibn import ResNetIBN
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 
@@ -80,12 +83,17 @@ def load_pretrained(backbone: nn.Module, source: str) -> None:
         k.removeprefix("backbone."): v for k, v in weights.items() if k.startswith("backbone.")
     } or weights
     weights = {name: value for name, value in weights.items() if not name.startswith(_CLASSIFIERS)}
-    if "patch_embed.proj.weight" in weights and hasattr(backbone, "ln1"):
+    if isinstance(backbone, VisionTransformer):
         weights = renamed(weights, TIMM_VIT_NAMES)
-    if hasattr(backbone, "_prepare_pos_embed"):  # resample it to our number of patches
-        backbone._prepare_pos_embed(weights, "")  # type: ignore[operator]
-    if hasattr(backbone, "split_plain_norms"):
-        backbone.split_plain_norms(weights)  # type: ignore[operator]
+    if isinstance(backbone, VisionTransformer) and "pos_embed" in weights:  # fit it to our number of patches
+        positions, own = weights["pos_embed"], backbone.num_extra_tokens
+        side = math.isqrt(positions.shape[1] - own)
+        if side * side + own == positions.shape[1] != backbone.pos_embed.shape[1]:
+            weights["pos_embed"] = backbone.resize_pos_embed(
+                positions, (side, side), backbone.patch_resolution, backbone.interpolate_mode, own
+            )
+    if isinstance(backbone, ResNetIBN):
+        backbone.split_plain_norms(weights)
     load_whole(backbone, weights, source)
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import warnings
+from functools import cache
 from pathlib import Path
 
 SHIPPED_CONFIGS = Path(__file__).parent.parent / ".mim" / "configs"
@@ -22,6 +23,7 @@ def import_mmpretrain() -> None:
         importlib.import_module("mmpretrain.models")
 
 
+@cache
 def resolve_shipped_bases() -> None:
     """Let ``_base_`` name ``mmmcia::<config>``.
 

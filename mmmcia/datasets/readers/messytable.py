@@ -80,6 +80,14 @@ def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
             raise InputError(f"the id or key {key!r} appears twice in one place")
 
 
+def read_difficulty(path: PathLike) -> dict[str, list[str]]:
+    """The scene names in ``<split>_easy.json``, ``_medium`` and ``_hard``, where they lie beside ``path``."""
+    files = {
+        level: Path(f"{str(path).removesuffix('.json')}_{level}.json") for level in ("easy", "medium", "hard")
+    }
+    return {level: list(read_json(file, _Labels).scenes) for level, file in files.items() if file.is_file()}
+
+
 def _camera(intrinsic: list[float], extrinsics: tuple[float, ...]) -> Camera:
     """The file's extrinsics take the camera to the world; ours go the other way."""
     rotation = Rotation.from_euler("xyz", extrinsics[3:]).as_matrix().T

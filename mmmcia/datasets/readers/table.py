@@ -106,7 +106,7 @@ class Table:
             raise InputError(f"{self.path}: these are boxes in scenes; a table of crops has no x1,y1,x2,y2")
         self._raise_problems()
         blank = [""] * len(self)
-        columns = (self._images, self._text("identity") or blank, self._text("camera") or blank)
+        columns = (self.image_paths, self._text("identity") or blank, self._text("camera") or blank)
         return Crops(*(np.array(column, str) for column in columns))
 
     def write_with(self, path: PathLike, columns: Mapping[str, Sequence | np.ndarray]) -> None:
@@ -156,7 +156,7 @@ class Table:
         return "," if numbers.count(",") > numbers.count(".") else "."
 
     @cached_property
-    def _images(self) -> list[str]:
+    def image_paths(self) -> list[str]:
         """Each row's absolute image path, or "" for a blank cell."""
         cells, folder = self._typed("image") or [], str(self.folder)
         paths = {cell: checks.locate_image(cell, folder) for cell in set(cells)}
@@ -167,7 +167,7 @@ class Table:
         names = {name: cells for name in _NAME_COLUMNS if (cells := self._text(name)) is not None}
         claims = self.stated_sizes or {}
         stated = {checks.locate_image(cell, str(self.folder)): size for cell, size in claims.items()}
-        sizes, problems = checks.image_sizes(self._images, stated)
+        sizes, problems = checks.image_sizes(self.image_paths, stated)
         problems += checks.look_alike_names(names)
         problems += checks.split_problems(names, "identity" if self.kind == "crops" else "scene")
         scenes: list[Scene] = []
@@ -210,8 +210,8 @@ class Table:
         for scene, cameras in grouped.items():
             views = []
             for camera in sorted(cameras, key=natural_key):
-                problems += checks.second_images(cameras[camera], self._images)
-                image = self._images[cameras[camera][0]]
+                problems += checks.second_images(cameras[camera], self.image_paths)
+                image = self.image_paths[cameras[camera][0]]
                 rows = np.array(cameras[camera])
                 rows = rows[readable[rows]]
                 view = View(camera, boxes[rows], Path(image), sizes.get(image), rows=rows)

@@ -62,17 +62,10 @@ def read_wildtrack(root: PathLike) -> list[Scene]:
 
 
 def _find_images(folder: Path, frames: list[str]) -> dict[str, Path]:
-    """A label file goes with the image of the same frame number, however many zeros pad it.
-
-    MultiviewX's demo numbers its labels from 1 and its images from 0, so where the images are exactly the
-    labels' numbers less one, each label file goes with the number before it.
-    """
+    """A label file goes with the image of the same frame number, however many zeros pad it."""
     files = list_files(folder, (".png", ".jpg")) if folder.is_dir() else []
-    images = {int(file.stem): file for file in files if file.stem.isdecimal()}
-    numbers = {frame: int(frame) for frame in frames if frame.isdecimal()}
-    shift = int(set(images) == {number - 1 for number in numbers.values()})
-    found = {frame: images[number - shift] for frame, number in numbers.items() if number - shift in images}
-    return {frame: found.get(frame, folder / f"{frame}.png") for frame in frames}
+    images = {file.stem.lstrip("0"): file for file in files}
+    return {frame: images.get(frame.lstrip("0"), folder / f"{frame}.png") for frame in frames}
 
 
 def _read_cameras(folder: Path) -> list[Camera]:

@@ -32,24 +32,25 @@ def run_transformer(
     x = torch.cat([read, patches + positions[:, count:]], 1)  # (n, tokens, C)
     x = vit.pre_norm(vit.drop_after_pos(x if shift is None else x + shift))
     for layer in vit.layers[:-1]:
-        x = layer(x)
-    x = _first_outputs(vit.layers[-1], x, read.shape[1])
+        x = _block(layer, x)
+    x = _block(vit.layers[-1], x, slice(int(read.shape[1])))
     x = vit.ln1(x) if vit.final_norm else x
     return x[:, :count], x[:, count:]
 
 
-def _first_outputs(layer: TransformerEncoderLayer, x: torch.Tensor, count: int) -> torch.Tensor:
-    """``layer(x)[:, :count]`` at a fifth of the cost: the other tokens serve only as keys and values."""
+def _block(layer: TransformerEncoderLayer, x: torch.Tensor, wanted: slice = slice(None)) -> torch.Tensor:
+    """``layer(x)[:, wanted]``. The other tokens serve only as keys and values, at a fifth of the cost."""
     attention = layer.attn
-    q, k, v = (
-        attention.qkv(layer.ln1(x))
-        .unflatten(2, (3, attention.num_heads, -1))
-        .permute(2, 0, 3, 1, 4)
-        .unbind(0)
-    )
-    dropout = attention.attn_drop if layer.training else 0.0
-    mixed = (
-        F.scaled_dot_product_attention(q[:, :, :count], k, v, dropout_p=dropout).transpose(1, 2).flatten(2)
-    )
-    x = x[:, :count] + attention.out_drop(attention.gamma1(attention.proj_drop(attention.proj(mixed))))
+    heads = attention.qkv(layer.ln1(x)).reshape(x.shape[0], -1, 3, attention.num_heads, attention.head_dims)
+    q, k, v = heads.permute(2, 0, 3, 1, 4).unbind(0)  # (n, heads, tokens, C / heads)
+    mixed = _attend(q[:, :, wanted], k, v, attention.attn_drop if layer.training else 0.0)
+    mixed = attention.proj(mixed.transpose(1, 2).flatten(2))
+    x = x[:, wanted] + attention.out_drop(attention.gamma1(attention.proj_drop(mixed)))
     return layer.ffn(layer.ln2(x), identity=x)
+
+
+def _attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, dropout: float) -> torch.Tensor:
+    if q.device.type == "cpu" and q.dtype == torch.bfloat16 and not dropout:
+        # Here two plain products are two to four times as fast as the fused kernel.
+        return (q * q.shape[-1] ** -0.5 @ k.mT).softmax(-1) @ v
+    return F.scaled_dot_product_attention(q, k, v, dropout_p=dropout)

@@ -148,6 +148,7 @@ def test_real_labels_and_calibration_agree(shared, name, counts, metre):
     assert np.median(spread) < 0.3 * metre
 
 
-def test_multiviewx_labels_count_from_one_and_its_images_from_zero(shared):
+def test_labels_numbered_ahead_of_their_images_are_not_guessed_at(shared):
     table = open_table(shared("data/multiviewx-sample"))
-    assert table.problems() == [] and table.scenes()[0].views[0].image.name == "0000.jpg"
+    assert table.scenes()[0].views[0].image.name == "0001.jpg"
+    assert len(table.problems()) == 6 and all("00010.png" in problem for problem in table.problems())

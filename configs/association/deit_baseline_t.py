@@ -1,0 +1,8 @@
+# The baseline on the distilled DeiT-T: the class and distillation tokens, concatenated.
+_base_ = "vit_baseline_t.py"
+
+model = dict(
+    pretrained="timm/deit_tiny_distilled_patch16_224.fb_in1k",
+    backbone=dict(type="mmpretrain.DistilledVisionTransformer"),
+    head=dict(in_channels=2 * 192),
+)

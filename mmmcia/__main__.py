@@ -1,0 +1,5 @@
+import sys
+
+from mmmcia.cli import main
+
+sys.exit(main())

@@ -1,0 +1,142 @@
+"""A loaded model: images and boxes in, embeddings out."""
+
+import hashlib
+import json
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.device import get_device
+
+from mmmcia.apis.runtimes import runtime_named
+from mmmcia.association.solver import SolverWeights
+from mmmcia.datasets.patches import load_patches, whole_view
+from mmmcia.engine.checkpoint import build_encoder, read_checkpoint, stored_model
+from mmmcia.engine.config import fill_from_top_level, load_config
+from mmmcia.models.build import build_part
+from mmmcia.models.encoder import batches
+from mmmcia.registry import TRANSFORMS
+from mmmcia.structures import View
+from mmmcia.structures.sample import CropSample, place_of
+from mmmcia.utils.errors import InputError
+from mmmcia.utils.files import PathLike
+from mmmcia.utils.progress import progress
+from mmmcia.utils.stack import SHIPPED_CONFIGS
+from mmmcia.utils.threads import prefetched
+
+Image = PathLike | np.ndarray
+_CROPS_AT_ONCE = 256
+
+
+class Model:
+    """An encoder with its patch and fitted settings. `load_model` makes one.
+
+    Attributes:
+        cameras: the cameras that the model was trained to tell apart; empty if it reads pixels alone.
+        solver_weights, cut: fitted on validation data at the end of training, or None.
+    """
+
+    def __init__(
+        self, checkpoint: dict[str, Any], source: object, device: str | None, precision: str, runtime: str
+    ) -> None:
+        self._checkpoint = {name: checkpoint[name] for name in ("model", "patch", "state_dict")}
+        self._source = source
+        self.patch = TRANSFORMS.build(checkpoint["patch"])
+        self.device = torch.device(device or ("cpu" if runtime == "openvino" else get_device()))
+        if self.device.type == "cuda" and not torch.cuda.is_available():
+            raise InputError(f"device {device}: PyTorch finds no GPU")
+        encoder = self.encoder()
+        self.cameras = tuple(encoder.cameras)
+        self.width: int = encoder.head.out_channels
+        fitted = checkpoint["fitted"]
+        self.solver_weights = SolverWeights.from_dict(fitted["solver"]) if "solver" in fitted else None
+        self.cut: float | None = fitted.get("cut")
+        self._run = runtime_named(runtime)(encoder, self.patch.size, self.device, precision)
+        self._unknown: set[str] = set()
+
+    def encoder(self) -> Any:
+        """A fresh fp32 copy of the network, on the CPU, in evaluation mode."""
+        encoder = build_encoder(self._checkpoint, self._source)
+        encoder.precision = "fp32"
+        return encoder
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two models only if their weights, structure and patch are."""
+        model = {name: value for name, value in self._checkpoint["model"].items() if name != "precision"}
+        digest = hashlib.sha256(json.dumps([model, self._checkpoint["patch"]], sort_keys=True).encode())
+        for _, value in sorted(self._checkpoint["state_dict"].items()):
+            digest.update(value.contiguous().numpy().data)
+        return digest.hexdigest()[:32]
+
+    def embed(self, images: Sequence[Image], cameras: Sequence[str] | None = None) -> np.ndarray:
+        """(n, D) float32 embeddings of ready-made crops, given as files or RGB arrays."""
+        if isinstance(images, str | os.PathLike) or (cameras is not None and len(cameras) != len(images)):
+            raise InputError("give a list of images, and one camera for each if any")
+        names = [""] * len(images) if cameras is None else map(str, cameras)
+        views = [whole_view(as_image(image), name) for image, name in zip(images, names, strict=True)]
+        starts = range(0, len(views), _CROPS_AT_ONCE)
+        parts = self.embed_each(views[start : start + _CROPS_AT_ONCE] for start in starts)
+        embeddings = np.empty((len(views), self.width), np.float32)
+        for part, start in zip(parts, progress(starts, "Embedding"), strict=True):
+            embeddings[start : start + len(part)] = part
+        return embeddings
+
+    def embed_each(self, groups: Iterable[Sequence[View]]) -> Iterator[np.ndarray]:
+        """For each group of views, such as a scene's, the (boxes, D) embeddings of its boxes in order."""
+        for patches, sample in prefetched(lambda views: load_patches(views, self.patch), groups):
+            yield self._embed_patches(patches, sample)
+
+    def _embed_patches(self, patches: torch.Tensor, sample: CropSample) -> np.ndarray:
+        if self.cameras and (new := set(sample.camera.tolist()) - {*self.cameras, *self._unknown}):
+            self._unknown |= new
+            warnings.warn(
+                f"the model knows cameras {', '.join(self.cameras)}, and not {', '.join(map(repr, sorted(new)))}; "
+                "those get the mean of the known cameras' position tokens",
+                stacklevel=2,
+            )
+        place = place_of([sample], self.cameras, self.device)
+        embeddings = np.empty((len(patches), self.width), np.float32)
+        for part in batches(len(patches), self.patch.size[0] * self.patch.size[1], self.device):
+            embeddings[part] = self._run(patches[part], *(column[part] for column in place))
+        if not np.isfinite(embeddings).all():
+            raise InputError(f"{self._source}: the model gives NaN or infinite embeddings")
+        return embeddings
+
+
+def as_image(image: Image) -> Path | np.ndarray:
+    return Path(image) if isinstance(image, str | os.PathLike) else np.asarray(image)
+
+
+def load_model(
+    checkpoint: PathLike | None = None,
+    *,
+    device: str | None = None,
+    precision: str = "auto",
+    runtime: str = "torch",
+) -> Model:
+    """Load a trained model or, with no checkpoint, a pretrained general encoder.
+
+    Args:
+        device: a PyTorch device; by default a GPU if there is one.
+        precision: ``auto`` (bf16 where the hardware has it), ``bf16`` or ``fp32``.
+        runtime: ``torch``, or ``openvino`` on a CPU.
+    """
+    if checkpoint is not None:
+        return Model(read_checkpoint(checkpoint), checkpoint, device, precision, runtime)
+    config = load_config(SHIPPED_CONFIGS / "_base_" / "general_encoder.py")
+    fill_from_top_level(config)
+    return Model(untrained(config), config.model.pretrained, device, precision, runtime)
+
+
+def untrained(config: Any) -> dict[str, Any]:
+    """What a checkpoint of the config's model would hold before its first step."""
+    encoder = build_part(config.model)
+    encoder.load_pretrained()
+    content = {"model": stored_model(config.model), "patch": stored_model(config.patch)}
+    return content | {"state_dict": encoder.state_dict(), "fitted": {}}

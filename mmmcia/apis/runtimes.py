@@ -1,0 +1,77 @@
+"""What runs the network: PyTorch, or OpenVINO on the network's ONNX form."""
+
+import inspect
+import io
+import sys
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from mmmcia.models import Encoder
+from mmmcia.models.inference import PatchNetwork
+from mmmcia.models.precision import uses_bf16
+from mmmcia.utils.errors import InputError, import_extra
+
+Run = Callable[..., np.ndarray]  # takes the arguments of `PatchNetwork.forward`
+NETWORK_INPUTS = ("patches", "cameras", "clipped_boxes", "image_sizes")
+
+
+def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Run:
+    encoder.precision = precision
+    network = PatchNetwork(encoder).to(device)
+    if uses_bf16(precision, device):
+        network.store_bf16()
+
+    @torch.inference_mode()
+    def run(*inputs: torch.Tensor) -> np.ndarray:
+        return network(*(tensor.to(device) for tensor in inputs)).cpu().numpy()
+
+    return run
+
+
+def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Run:
+    if device.type != "cpu":
+        raise InputError("the openvino runtime is for CPUs; on a GPU, use torch")
+    # Importing OpenVINO reports the import over the network, unless its telemetry cannot be imported.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    core = import_extra("openvino", "openvino").Core()
+    settings = {"INFERENCE_PRECISION_HINT": "bf16" if uses_bf16(precision, device) else "f32"}
+    settings["INFERENCE_NUM_THREADS"] = str(torch.get_num_threads())
+    compiled = core.compile_model(core.read_model(traced(encoder, size)), "CPU", settings)
+    used = [NETWORK_INPUTS.index(port.get_any_name()) for port in compiled.inputs]
+
+    def run(*inputs: torch.Tensor) -> np.ndarray:
+        return compiled([inputs[index].numpy() for index in used])[0]
+
+    return run
+
+
+def runtime_named(name: str) -> Callable[[Encoder, tuple[int, int], torch.device, str], Run]:
+    runtimes = {"torch": _torch, "openvino": _openvino}
+    if name not in runtimes:
+        raise InputError(f"unknown runtime {name!r}; choose from {', '.join(runtimes)}")
+    return runtimes[name]
+
+
+def traced(encoder: Encoder, size: tuple[int, int]) -> bytes:
+    """The fp32 `PatchNetwork` as ONNX, for any number of patches. Inputs that it ignores are left out."""
+    import_extra("onnx", "export")
+    example = torch.zeros(2, *size, 3).byte(), torch.zeros(2).long(), torch.zeros(2, 4), torch.ones(2, 2)
+    # Tracing works on every PyTorch that we support, and takes seconds where the newer exporter takes a minute.
+    older = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of sizes that the trace fixes: all but the batch's are fixed
+        torch.onnx.export(
+            PatchNetwork(encoder),
+            example,
+            file,  # type: ignore[arg-type]
+            input_names=list(NETWORK_INPUTS),
+            output_names=["embeddings"],
+            dynamic_axes={name: {0: "n"} for name in (*NETWORK_INPUTS, "embeddings")},
+            opset_version=17,
+            **older,  # type: ignore[arg-type]
+        )
+    return file.getvalue()

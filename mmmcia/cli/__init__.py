@@ -1,0 +1,55 @@
+"""The ``mmmcia`` command: arguments in, one call, output out.
+
+A command's module is imported only when it runs, so that ``--help`` and ``score`` load no PyTorch.
+"""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from mmmcia.cli.parser import build_parser
+from mmmcia.utils.errors import InputError
+
+_OUTPUTS = ("out", "report", "scores")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+    module, function = args.run.split(":")
+    try:
+        _protect_inputs(args)
+        getattr(import_module(f"mmmcia.cli.{module}"), function)(args)
+    except InputError as error:
+        # A loader's worker hands its error over with its own traceback in front.
+        print(f"error: {str(error).rpartition('InputError: ')[2].strip()}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(f"error: {f'{error.filename}: {error.strerror}' if error.filename else error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _protect_inputs(args: argparse.Namespace) -> None:
+    """Refuse, before any work, an output that another argument also names."""
+    paths = [
+        (name, path)
+        for name, value in vars(args).items()
+        for path in (value if isinstance(value, list) else [value])
+        if isinstance(path, Path)
+    ]
+    for name, output in paths:
+        for other, path in paths:
+            if name in _OUTPUTS and name != other and _same_file(output, path):
+                raise InputError(f"{output}: --{name} would overwrite the {other} file; choose another")
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    return (
+        first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+    )

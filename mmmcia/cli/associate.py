@@ -1,0 +1,148 @@
+"""``mmmcia associate`` and ``mmmcia rig``."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mmmcia.association.detections import detection_scores, label_detections
+from mmmcia.association.scores import solution_scores
+from mmmcia.association.solver import EstimatedGeometry, Rig, Solution
+from mmmcia.cli.embed import model_of
+from mmmcia.cli.output import print_figures
+from mmmcia.datasets.readers.calibration import read_calibration
+from mmmcia.datasets.readers.sources import open_table, read_scenes
+from mmmcia.datasets.readers.table import Table, with_calibration, write_table
+from mmmcia.structures import Scene
+from mmmcia.utils.errors import InputError
+from mmmcia.utils.files import write_json
+from mmmcia.utils.progress import progress
+
+_WORLD = ("world_x", "world_y", "world_z")
+
+
+def associate(args: Namespace) -> None:
+    table = open_table(args.input, images=args.images)
+    if table.kind == "frames" and not args.detector:
+        raise InputError(f"{args.input} has no boxes: add the columns x1,y1,x2,y2, or use --detector")
+    given = table.scenes()
+    if args.calibration:
+        cameras = [view.camera for scene in given for view in scene.views]
+        given = with_calibration(given, read_calibration(args.calibration, cameras))
+    labels = _labels(args, given)
+    geometry = Rig.load(args.rig) if args.rig else EstimatedGeometry() if args.uncalibrated else None
+
+    from mmmcia.apis import Detector, associate_scenes
+
+    found: Iterable[Scene] = (_confident(scene, args.min_score) for scene in given)
+    if args.detector:
+        found = map(Detector(*args.detector, args.device, args.min_score).detect, given)
+    solved = progress(associate_scenes(model_of(args), found, geometry), "Associating", len(given))
+    scenes, solutions = zip(*solved, strict=True)
+    (_write_detections if args.detector else _write_rows)(args, table, scenes, solutions)
+    ids = [solution.object_ids for solution in solutions]
+    objects = sum(len(np.unique(part)) for part in ids)
+    print(f"{args.out}: {sum(map(len, scenes)):,} boxes of {objects:,} objects in {len(scenes):,} scenes")
+
+    scores = None
+    if labels is not None:
+        scores = detection_scores(scenes, ids, labels)
+        scenes = tuple(label_detections(*pair)[0] for pair in zip(scenes, labels, strict=True))
+    elif known := [pair for pair in zip(scenes, ids, strict=True) if pair[0].labelled]:
+        scores = solution_scores(*zip(*known, strict=True))
+    if scores is not None:
+        print_figures("Against the identities given", {"%": scores})
+        if args.scores:
+            write_json(args.scores, scores)
+    if args.report:
+        from mmmcia.visualization.report import write_association_report
+
+        write_association_report(args.report, scenes, ids, [s.confidence for s in solutions], scores)
+
+
+def _confident(scene: Scene, min_score: float) -> Scene:
+    views = (view if view.scores is None else view.select(view.scores >= min_score) for view in scene.views)
+    return Scene(scene.name, tuple(views))
+
+
+def _labels(args: Namespace, scenes: Sequence[Scene]) -> list[Scene] | None:
+    """The labelled boxes that detections are scored against, scene for scene and view for view."""
+    labelled = any(scene.labelled for scene in scenes)
+    if args.labels is None:
+        if args.scores and not labelled:
+            raise InputError(f"--scores needs identities in {args.input}, or --labels")
+        return list(scenes) if args.detector and labelled else None
+    views = {(scene.name, view.camera): view for scene in read_scenes(args.labels) for view in scene.views}
+    try:
+        return [replace(s, views=tuple(views[s.name, view.camera] for view in s.views)) for s in scenes]
+    except KeyError as error:
+        raise InputError(f"{args.labels}: no labels for scene and camera {error.args[0]}") from error
+
+
+def _added(solutions: Sequence[Solution]) -> list[str]:
+    located = any(solution.positions is not None for solution in solutions)
+    return ["object_id", "confidence", *(_WORLD if located else ())]
+
+
+def _cells(solution: Solution, width: int) -> list[list[Any]]:
+    """For each box, the first ``width`` of its id, confidence and position."""
+    ids = solution.object_ids
+    positions = np.full((len(ids), 3), np.nan) if solution.positions is None else solution.positions[ids]
+    numbers = np.column_stack([solution.confidence, positions]).round(4).tolist()
+    return [
+        [i, *("" if np.isnan(x) else x for x in row)][:width]
+        for i, row in zip(ids.tolist(), numbers, strict=True)
+    ]
+
+
+def _write_rows(
+    args: Namespace, table: Table, scenes: Sequence[Scene], solutions: Sequence[Solution]
+) -> None:
+    """The table's own rows. One without a box, or under the minimum score, stays with no id."""
+    names = _added(solutions)
+    cells = np.full((len(table), len(names)), "", object)
+    for scene, solution in zip(scenes, solutions, strict=True):
+        if len(scene):
+            cells[np.concatenate([np.asarray(view.rows) for view in scene.views])] = _cells(
+                solution, len(names)
+            )
+    table.write_with(args.out, dict(zip(names, cells.T, strict=True)))
+
+
+def _write_detections(
+    args: Namespace, table: Table, scenes: Sequence[Scene], solutions: Sequence[Solution]
+) -> None:
+    """A row for each detection, and one without a box for a frame that has none."""
+    names = _added(solutions)
+    header = ["scene", "camera", "image", "x1", "y1", "x2", "y2", "class", "score", *names]
+
+    def rows() -> Iterator[list[Any]]:
+        for scene, solution in zip(scenes, solutions, strict=True):
+            added = iter(_cells(solution, len(names)))
+            for view in scene.views:
+                frame = [scene.name, view.camera, str(view.image)]
+                assert view.classes is not None and view.scores is not None
+                for box, name, score in zip(
+                    view.boxes.round(2).tolist(), view.classes, view.scores, strict=True
+                ):
+                    yield [*frame, *box, name, round(float(score), 4), *next(added)]
+                if not len(view):
+                    yield frame + [""] * (len(header) - len(frame))
+
+    write_table(args.out, header, rows())
+
+
+def rig(args: Namespace) -> None:
+    scenes = read_scenes(args.input, images=args.images)
+    if any(scene.labelled for scene in scenes):
+        learned = Rig.from_labels(scenes)
+    else:
+        from mmmcia.apis.associate import embed_scenes
+
+        model = model_of(args)
+        embedded = progress(embed_scenes(model, scenes), "Embedding", len(scenes))
+        learned = Rig.from_unlabelled(embedded, model.solver_weights)
+    learned.save(args.out)
+    print(f"{args.out}: cameras {', '.join(learned.sizes)}")

@@ -1,0 +1,3 @@
+Import:
+  - configs/association/metafile.yml
+  - configs/reid/metafile.yml
