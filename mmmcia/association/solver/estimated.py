@@ -26,10 +26,7 @@ class EstimatedGeometry(Geometry):
         return adjustment(grouping, layout).run(3, free_cameras=True)
 
     def restart(self, grouping: Grouping, layout: Layout, attempt: int) -> Layout:
-        if not layout.known.any():
-            return grow([grouping], attempt)
-        layout = replace(layout, noise=np.maximum(layout.noise, USUAL_NOISE))
-        return _extend([grouping], layout, _likeness(grouping), _DRAWS * 2 * attempt, _ENOUGH)
+        return regrow([grouping], layout, attempt)
 
 
 def grow(groupings: Sequence[Grouping], attempt: int = 0, effort: int = 1, enough: float = _ENOUGH) -> Layout:
@@ -38,9 +35,9 @@ def grow(groupings: Sequence[Grouping], attempt: int = 0, effort: int = 1, enoug
     Each ``attempt`` starts from another view. If no second view registers, the layout is blank.
     """
     layout = Layout.blank(len(groupings[0].boxes.views))
-    if len(layout.cameras) < 2:
+    likeness = _likeness(groupings)
+    if not likeness.any():
         return layout
-    likeness = sum(map(_likeness, groupings[1:]), _likeness(groupings[0]))
     strongest = np.sort(likeness, axis=1)[:, -2:].sum(axis=1)
     seed = np.argsort(-strongest, kind="stable")[attempt % len(strongest)]
     layout = replace(layout, precision=np.diag([1e-8, 1e-8, 1e-8, 1]), noise=_PLANAR_NOISE)
@@ -53,6 +50,14 @@ def grow(groupings: Sequence[Grouping], attempt: int = 0, effort: int = 1, enoug
     for grouping in groupings:
         grouping.trusted[seed], grouping.information[:] = False, 0
     return Layout.blank(len(likeness))
+
+
+def regrow(groupings: Sequence[Grouping], layout: Layout, attempt: int, effort: int = 1) -> Layout:
+    """Search harder for the missing cameras, against the objects of the placed views if there are any."""
+    if not layout.known.any():
+        return grow(groupings, attempt, effort)
+    layout = replace(layout, noise=np.maximum(layout.noise, USUAL_NOISE))
+    return _extend(groupings, layout, _likeness(groupings), _DRAWS * effort * 2 * attempt, _ENOUGH)
 
 
 def _extend(
@@ -79,13 +84,13 @@ def _add(groupings: Sequence[Grouping], layout: Layout, view: int, camera: np.nd
     return layout
 
 
-def _likeness(grouping: Grouping) -> np.ndarray:
+def _likeness(groupings: Sequence[Grouping]) -> np.ndarray:
     """(V, V) how well the boxes of each two views find a look-alike in the other; zero on the diagonal."""
-    spans = grouping.boxes.spans
-    filled = [view for view, span in enumerate(spans) if span.stop > span.start]
-    starts = np.array([spans[view].start for view in filled], np.intp)
-    best = np.maximum(np.maximum.reduceat(grouping.affinity, starts), 0)
-    likeness = np.zeros((len(spans), len(spans)))
-    likeness[np.ix_(filled, filled)] = np.add.reduceat(best, starts, axis=1)
+    likeness = np.zeros((len(groupings[0].boxes.views),) * 2)
+    for grouping in groupings:
+        filled = np.flatnonzero(grouping.boxes.counts)
+        starts = np.searchsorted(grouping.boxes.view, filled)
+        best = np.maximum(np.maximum.reduceat(grouping.affinity, starts), 0)
+        likeness[np.ix_(filled, filled)] += np.add.reduceat(best, starts, axis=1)
     np.fill_diagonal(likeness, 0)
     return likeness + likeness.T

@@ -118,17 +118,18 @@ def _exchanges(
     """For each view and model, (m, cues): by how much the true assignment's cues exceed its near rivals'."""
     grouping = Grouping(boxes, label_affinities(truth), weights)
     layout = geometry.start(grouping)
-    grouping.labels, grouping.trusted = truth, layout.known
+    grouping.labels, grouping.trusted = truth, layout.known & (boxes.counts > 0)
     grouping.affinity = affinities(boxes, weights.distance_scale)
     for _ in range(2):
         layout = geometry.refine(grouping, layout)
     grouping.adopt(layout)
+    grouping.judge(layout)
     for view, span in enumerate(boxes.spans):
         candidates = grouping.candidates(view)
         cues = appearance_cues(candidates)
         same = candidates.labels[:, None] == truth[span]
         models = [] if boxes.distances is None else [("appearance", cues, same)]
-        if layout.known[view]:
+        if layout.known[view] and grouping.support[view] > 0:  # a wrong calibration teaches nothing
             located = candidates.located > 0
             joint = np.concatenate([cues, grouping.geometry_cues(view, layout, candidates)])
             models.append(("geometry", joint[:, located], same[located]))

@@ -91,6 +91,22 @@ class Grouping:
             others[chosen] = candidates.information[objects]
             self._weigh(span, layout, others)
 
+    def place_rest(self, views: list[int], layout: Layout) -> None:
+        """Place those of the non-empty ``views`` that are waiting.
+
+        Views without a camera start among themselves, since they may be looking at another place.
+        """
+        waiting = [view for view in views if self.labels[self.boxes.spans[view].start] < 0]
+        known = layout.known
+        for view in waiting:
+            if known[view]:
+                self.place(view, layout)
+        apart = self.without(known)
+        for view in waiting:
+            if not known[view]:
+                apart.place(view, layout)
+        self.labels, self.unused = np.maximum(self.labels, apart.labels), apart.unused
+
     def merge(self) -> None:
         """Join two parts of one object, which moving one box at a time can leave apart."""
         order, starts = runs(self.labels)
@@ -141,6 +157,11 @@ class Grouping:
         """(N,) ids from 0, in the order of each object's first box."""
         _, first, inverse = np.unique(self.labels, return_index=True, return_inverse=True)
         return first.argsort().argsort()[inverse]
+
+    def matched(self) -> np.ndarray:
+        """(V,) the boxes of trusted views that share their object with another."""
+        ids = self.objects()
+        return np.bincount(self.boxes.view, np.bincount(ids)[ids] > 1, len(self.trusted)) * self.trusted
 
     def located_labels(self) -> np.ndarray:
         """(N,) labels, with −1 in the views placed without geometry."""

@@ -11,7 +11,8 @@ from mmmcia.association.solver.layout import TARGET, Layout, damped, equations
 _SHORTLIST = 8  # objects considered for each box
 _QUICK = 3  # of those, how many judge a raw hypothesis
 _JUDGES = 200  # boxes that do so
-_REFINED = 10  # hypotheses
+_BATCH = 256  # hypotheses judged at once
+_REFINED = 10  # hypotheses, at least
 # Of the centre in object sizes, from the first step to the last: on a plane, and once heights are known.
 _TOLERANCES = {3: np.geomspace(0.6, 0.2, 6), 4: np.geomspace(0.6, 0.1, 8)}
 _SIZE_TOLERANCE = 0.25
@@ -64,9 +65,11 @@ def register(matches: Shortlist, draws: int) -> tuple[np.ndarray, float]:
     design = np.einsum("nra,cnb->rcnab", equations(matches.points), matches.states)
     design, odds = design.reshape(3, depth, count, entries), matches.odds * matches.room
     ranks, judges = slice(_QUICK), slice(None, None, -(-count // _JUDGES))
-    quick = _posterior_odds(cameras, design[:, ranks, judges], odds[ranks, judges], tolerances[0])
-    scores = evidence(matches.odds[ranks, judges], quick).sum(axis=1)
-    cameras = cameras[np.argsort(-scores, kind="stable")[:_REFINED]]
+    quick, scores = (design[:, ranks, judges], odds[ranks, judges], tolerances[0]), []
+    for start in range(0, len(cameras), _BATCH):
+        posterior = _posterior_odds(cameras[start : start + _BATCH], *quick)
+        scores.append(evidence(matches.odds[ranks, judges], posterior).sum(axis=1))
+    cameras = cameras[np.argsort(-np.concatenate(scores), kind="stable")[: max(_REFINED, draws // 500)]]
 
     flat = design.reshape(3, -1, entries)
     centre = (flat[:2].transpose(1, 2, 0) @ flat[:2].transpose(1, 0, 2)).reshape(-1, entries**2)

@@ -1,5 +1,6 @@
 """Scenes of boxes and embeddings without pixels, to test and measure the solver where real data is thin."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -57,6 +58,14 @@ def simulate(
             View(str(number + 1), boxes[kept], size=_SIZE, calibration=camera, identities=names[kept])
         )
     return Scene(str(seed), tuple(made)), np.concatenate(embeddings)
+
+
+def jitter(scene: Scene, noise: float, seed: int) -> Scene:
+    """Add Gaussian noise to each coordinate, as a share of the box's width or height."""
+    random = np.random.default_rng(seed)
+    sides = (np.tile(view.boxes[:, 2:] - view.boxes[:, :2], 2) for view in scene.views)
+    pairs = zip(scene.views, sides, strict=True)
+    return replace(scene, views=tuple(replace(v, boxes=random.normal(v.boxes, noise * s)) for v, s in pairs))
 
 
 def _ring(random: np.random.Generator, count: int) -> list[Camera]:

@@ -23,6 +23,7 @@ _CONVINCING, _BEHIND = (
     0.6,
 )  # evidence a box that a view needs, outright and as a share of the best view's
 _CONTRADICTED = -1.5  # evidence below which a view's camera is set aside
+_USEFUL = 0.25  # evidence a matched box; wrong cameras, which match by chance, get about zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,8 @@ def solve_scene(
         cues @ list(weights.geometry_confidence.values()),
         cues @ list(weights.appearance_confidence.values()),
     )
+    if np.count_nonzero(boxes.counts) < 2:
+        logits[:] = np.inf  # the boxes of a single view can only stand alone
     back = boxes.source.argsort()
     return Solution(grouping.objects()[back], expit(logits)[back], geometry.positions(grouping, layout))
 
@@ -66,7 +69,7 @@ def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Gro
     layout = _settle(grouping, geometry.start(grouping), geometry, weights)
     tried = np.zeros(len(boxes.views), bool)
     for attempt in range(1, _ATTEMPTS):
-        weak = _weak(grouping)
+        weak = weak_views(grouping.support, boxes.counts)
         # A fresh start differs each time, but repairing the same views again would not.
         if not weak.any() or (np.array_equal(weak, tried) and not weak.all()):
             break
@@ -76,28 +79,34 @@ def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Gro
         other = _settle(rest, other, geometry, weights)
         if rest.support.sum() > grouping.support.sum():
             grouping, layout = rest, other
-    while (contradicted := grouping.support < _CONTRADICTED).any():
+    while (contradicted := _contradicted(grouping)).any():
         grouping = Grouping(boxes, grouping.affinity, weights)
         layout = _settle(grouping, layout.without(contradicted), geometry, weights)
     return grouping, layout
 
 
-def _weak(grouping: Grouping) -> np.ndarray:
+def weak_views(support: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """(V,) the views worth another try: those well behind the best, or all if fewer than two convince."""
-    counts = grouping.boxes.counts
-    each = grouping.support / np.maximum(counts, 1)
+    each = support / np.maximum(counts, 1)
     weak = (each < max(_CONVINCING, _BEHIND * each.max(initial=0))) & (counts > 0)
     return weak | (np.count_nonzero(counts[~weak]) < 2)
+
+
+def _contradicted(grouping: Grouping) -> np.ndarray:
+    """(V,) the views that appearance explains better; failing those, all if none is better than chance."""
+    against = grouping.support < _CONTRADICTED
+    if against.any() or grouping.boxes.distances is None:
+        return against
+    return grouping.trusted & (grouping.support.sum() < _USEFUL * grouping.matched().sum())
 
 
 def _settle(grouping: Grouping, layout: Layout, geometry: Geometry, weights: SolverWeights) -> Layout:
     """Place the remaining views, then refine the layout and sweep over the views until no box moves."""
     boxes, affinity = grouping.boxes, grouping.affinity
-    # Views with a camera go first, so that the others choose among well-formed objects.
     views = [v for v in np.argsort(~layout.known, kind="stable").tolist() if len(boxes.views[v])]
-    for view in views:
-        if grouping.labels[boxes.spans[view].start] < 0:
-            grouping.place(view, layout)
+    if layout.known[views].sum() < 2:
+        layout = layout.without(layout.known)
+    grouping.place_rest(views, layout)
     for _ in range(_ROUNDS):
         grouping.merge()
         before = grouping.objects()
@@ -105,7 +114,8 @@ def _settle(grouping: Grouping, layout: Layout, geometry: Geometry, weights: Sol
             layout = geometry.refine(grouping, layout)
             grouping.adopt(layout)
             if weights.distance_scale is None and boxes.distances is not None:
-                grouping.affinity = affinities(boxes, fit_scale([boxes], [same_object(before)]))
+                verified = np.where(grouping.trusted[boxes.view], before, -1 - np.arange(len(boxes)))
+                grouping.affinity = affinities(boxes, fit_scale([boxes], [same_object(verified)]))
         for view in views:
             grouping.place(view, layout)
         if np.array_equal(before, grouping.objects()):

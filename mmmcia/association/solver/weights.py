@@ -10,7 +10,7 @@ from mmmcia.utils.errors import InputError
 
 _VERSION = 1
 _DEFAULTS = {
-    "appearance": {"cut": 0.5, "mean_affinity": 0.8, "best_affinity": 0.2, "unlike": 0.0, "members": 0.5},
+    "appearance": {"cut": 1.0, "mean_affinity": 0.8, "best_affinity": 0.3, "unlike": 0.0, "members": 1.0},
     "geometry": {
         "cut": -1.0,
         "mean_affinity": 0.6,
@@ -24,20 +24,22 @@ _DEFAULTS = {
         "missed": 1.0,
     },
     "appearance_confidence": {
-        "bias": -1.0,
-        "margin": 0.5,
-        "object_margin": 0.3,
-        "members": 0.0,
-        "alone": 0.0,
+        "bias": -2.3,
+        "margin": 0.25,
+        "object_margin": 0.45,
+        "members": 0.15,
+        "alone": -0.6,
         "support": 0.0,
+        "unregistered": 0.0,
     },
     "geometry_confidence": {
-        "bias": -1.0,
-        "margin": 0.5,
-        "object_margin": 0.3,
-        "members": 0.0,
-        "alone": 0.0,
-        "support": 0.0,
+        "bias": -2.5,
+        "margin": 0.25,
+        "object_margin": 0.5,
+        "members": -0.7,
+        "alone": -0.3,
+        "support": 1.3,
+        "unregistered": -4.5,
     },
 }
 
