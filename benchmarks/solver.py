@@ -43,7 +43,7 @@ SOURCES = {
 SCORES = ("IPAA-100", "IPAA-90", "IPAA-80", "F1", "whole scenes")
 CUES = {
     "appearance in the assignment": ("mean_affinity", "best_affinity", "unlike"),
-    "position": ("offset", "sharpness"),
+    "position in the assignment": ("offset", "sharpness"),
     "size in the assignment": ("smaller", "larger"),
     "members and missed views": ("members", "missed"),
 }

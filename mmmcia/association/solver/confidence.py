@@ -35,12 +35,12 @@ def confidence_cues(grouping: Grouping) -> np.ndarray:
     ids = grouping.objects()
     members = np.bincount(ids)[ids]
     shared = np.bincount(ids, margins)[ids] / members
-    view, counts = grouping.boxes.view, grouping.boxes.counts
-    support = np.clip(grouping.support / np.maximum(counts, 1), 0, _SUPPORTED)[view]
+    views, counts = grouping.boxes.view, grouping.boxes.counts
+    support = np.clip(grouping.support / np.maximum(counts, 1), 0, _SUPPORTED)[views]
     # Wrong cameras can agree with each other, but they leave the scene as a whole poorly explained.
     total = max(len(ids), 1)
     support = np.minimum(support, support.sum() / total)
-    unregistered = np.full(len(ids), np.count_nonzero(~grouping.trusted[view]) / total)
+    unregistered = np.full(len(ids), np.count_nonzero(~grouping.trusted[views]) / total)
     return np.column_stack(
         [np.ones(len(ids)), margins, shared, np.log(members), members == 1, support, unregistered]
     )

@@ -9,6 +9,7 @@ from mmmcia.association.solver.layout import TAILS, Layout, hidden_variance
 
 APPEARANCE_CUES = ("cut", "mean_affinity", "best_affinity", "unlike", "members")
 GEOMETRY_CUES = (*APPEARANCE_CUES, "offset", "sharpness", "smaller", "larger", "missed")
+_STRAY = 0.15  # share of the prior's precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,11 @@ def geometry_cues(
 
     ``witnesses`` (V,) marks the other views whose boxes have located the candidates.
     """
-    states, covariances = layout.states(candidates.information)
+    # A box that other views have passed over may lie off the plane, on top of a pile for instance.
+    passed_over = (candidates.located == 1) & (witnesses.sum() > 1)
+    states, covariances = layout.states(
+        candidates.information, np.where(passed_over, _STRAY, 1)[:, None, None]
+    )
     camera, span = layout.cameras[view], boxes.spans[view]
     seen = (states @ camera.T).T[:, :, None]  # (3, K, 1)
     spread = camera @ covariances @ camera.T

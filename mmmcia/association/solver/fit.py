@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -160,4 +161,5 @@ def _refitted(weights: SolverWeights, name: str, parts: list[np.ndarray], pull: 
         values = values + step
         if np.abs(step).max() <= 1e-4:
             break
-    return replace(weights, **{name: dict(zip(model, values.tolist(), strict=True))})
+    change: dict[str, Any] = {name: dict(zip(model, values.tolist(), strict=True))}
+    return replace(weights, **change)

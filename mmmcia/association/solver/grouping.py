@@ -36,7 +36,7 @@ class Grouping:
         self.unused = 0  # labels from here on are free
         self.information = np.zeros((len(boxes), 4, 5))  # what each box says about its object's state
         self.trusted = np.zeros(len(boxes.views), bool)  # the views placed with geometry
-        self.support = np.zeros(len(boxes.views))
+        self.support = np.zeros(len(boxes.views))  # evidence for each view's camera, once judged
         self.second = np.full(len(boxes), -1)  # an object that each box could join instead, if any
         self.choices: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}  # scores, objects, boxes
 

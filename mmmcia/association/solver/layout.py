@@ -33,7 +33,7 @@ class Layout:
     @property
     def known(self) -> np.ndarray:
         """(V,) whether each view has a camera."""
-        return self.cameras.any(axis=(1, 2))
+        return np.asarray(self.cameras.any(axis=(1, 2)))
 
     def without(self, views: np.ndarray) -> "Layout":
         """The layout with no camera for the views of the (V,) mask."""
@@ -42,10 +42,16 @@ class Layout:
             self, cameras=self.cameras * kept, doubt=None if self.doubt is None else self.doubt * kept
         )
 
-    def states(self, information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Means (K, 4) and covariances (K, 4, 4) of objects, from their boxes' summed ``information``."""
-        covariances = np.linalg.inv(information[:, :, :4] + self.precision)
-        return apply(covariances, information[:, :, 4] + self.precision @ self.mean), covariances
+    def states(
+        self, information: np.ndarray, belief: np.ndarray | float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Means (K, 4) and covariances (K, 4, 4) of objects, from their boxes' summed ``information``.
+
+        ``belief`` (K, 1, 1) scales the prior for each.
+        """
+        precision = belief * self.precision
+        covariances = np.linalg.inv(information[:, :, :4] + precision)
+        return apply(covariances, information[:, :, 4] + precision @ self.mean), covariances
 
 
 def equations(points: np.ndarray) -> np.ndarray:

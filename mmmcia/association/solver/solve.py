@@ -18,10 +18,8 @@ from mmmcia.structures import Scene
 
 _ROUNDS = 6
 _ATTEMPTS = 3
-_CONVINCING, _BEHIND = (
-    1.5,
-    0.6,
-)  # evidence a box that a view needs, outright and as a share of the best view's
+_CONVINCING = 1.5  # evidence a box that spares a view another try
+_BEHIND = 0.6  # unless that is under this share of the best view's
 _CONTRADICTED = -1.5  # evidence below which a view's camera is set aside
 _USEFUL = 0.25  # evidence a matched box; wrong cameras, which match by chance, get about zero
 
@@ -103,9 +101,9 @@ def _contradicted(grouping: Grouping) -> np.ndarray:
 def _settle(grouping: Grouping, layout: Layout, geometry: Geometry, weights: SolverWeights) -> Layout:
     """Place the remaining views, then refine the layout and sweep over the views until no box moves."""
     boxes, affinity = grouping.boxes, grouping.affinity
-    views = [v for v in np.argsort(~layout.known, kind="stable").tolist() if len(boxes.views[v])]
-    if layout.known[views].sum() < 2:
+    if np.count_nonzero(boxes.counts[layout.known]) < 2:
         layout = layout.without(layout.known)
+    views = [v for v in np.argsort(~layout.known, kind="stable").tolist() if len(boxes.views[v])]
     grouping.place_rest(views, layout)
     for _ in range(_ROUNDS):
         grouping.merge()

@@ -154,6 +154,27 @@ def test_positions_are_in_the_users_world_frame(distortion, backwards):
     np.testing.assert_allclose(solution.positions[solution.object_ids], expected, atol=0.01, rtol=0)
 
 
+def test_an_object_far_above_the_others_is_found():
+    points = np.random.default_rng(0).uniform(-0.3, 0.3, (20, 3)) * (1, 1, 0.02)
+    points[0, 2] = 0.15
+    assert (solve_scene(exact_scene(points), None).object_ids.reshape(4, -1).std(axis=0) == 0).all()
+
+
+def test_a_box_cut_by_the_border_does_not_drag_its_object():
+    points = np.random.default_rng(0).uniform(-0.2, 0.2, (8, 3))
+    scene = exact_scene(points)
+    boxes = scene.views[0].boxes
+    last = boxes[:, 2].argmax()
+    boxes[:, 2] = np.minimum(boxes[:, 2], edge := round(boxes[last, 2] - 10))
+    errors = []
+    for size in (None, (edge + 1, 1080)):
+        solution = solve_scene(
+            replace(scene, views=(replace(scene.views[0], size=size), *scene.views[1:])), None
+        )
+        errors.append(np.linalg.norm(solution.positions[solution.object_ids[last]] - points[last]))
+    assert errors[1] < errors[0] / 2
+
+
 def test_an_object_seen_once_has_no_position():
     solution = solve_scene(*simulate(0, views=4, false=1, missed=0))
     alone = np.bincount(solution.object_ids) == 1
