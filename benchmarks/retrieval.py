@@ -1,27 +1,15 @@
-"""Time and peak memory of retrieval on generated features, each job in a fresh process beside its baseline.
+"""Time and peak memory of retrieval on generated features, each job beside its baseline."""
 
-python benchmarks/retrieval.py veri wild-small wild-large poor rerank gallery [--share 0.1]
-"""
-
-import argparse
-import json
-import multiprocessing
-import re
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
+from benchmarks.timing import Figures, fresh, timed
 from mmmcia.retrieval.gallery import Gallery, add_to_gallery
 from mmmcia.retrieval.measures import HEADLINE
 from mmmcia.retrieval.scores import Embedded, score_retrieval
 
-Figures = dict[str, Any]
 # Queries, gallery, identities, cameras, and the noise that gives an mAP near 70.
 SIZES = {
     "veri": (1_678, 11_579, 200, 20, 1.58),
@@ -42,8 +30,8 @@ def scores(size: str, *, share: float = 1, baseline_queries: int = 2000, poor: b
         share: The share of the queries to use.
         poor: Drown the identities in noise, so that targets rank deep.
     """
-    ours = _fresh(_our_scores, size, share, poor, False)
-    baseline = _fresh(_dense_ranking, size, share, poor, baseline_queries)
+    ours = fresh(_our_scores, size, share, poor, False)
+    baseline = fresh(_dense_ranking, size, share, poor, baseline_queries)
     return {"ours": ours, "baseline": baseline, "speedup": baseline["seconds"] / ours["seconds"]}
 
 
@@ -52,8 +40,8 @@ def reranking(size: str = "wild-small", *, share: float = 1, baseline_queries: i
 
     The baseline runs on ``baseline_queries`` of the N rows and is scaled to all, so it is a lower bound.
     """
-    ours = _fresh(_our_scores, size, share, False, True)
-    baseline = _fresh(_dense_ranking, size, share, False, baseline_queries, True)
+    ours = fresh(_our_scores, size, share, False, True)
+    baseline = fresh(_dense_ranking, size, share, False, baseline_queries, True)
     return {"ours": ours, "baseline": baseline, "speedup": baseline["seconds"] / ours["seconds"]}
 
 
@@ -63,7 +51,7 @@ def gallery(entries: int = 1_000_000, width: int = 512) -> Figures:
     for side, build, use in (("ours", _our_build, _our_use), ("baseline", _faiss_build, _faiss_use)):
         with TemporaryDirectory() as folder:
             path = f"{folder}/gallery"
-            result[side] = {"build": _fresh(build, path, entries, width), **_fresh(use, path, width)}
+            result[side] = {"build": fresh(build, path, entries, width), **fresh(use, path, width)}
     result["same_results"] = float(np.equal(*(result[side].pop("found") for side in result)).mean())
     return result
 
@@ -101,7 +89,7 @@ def _our_scores(size: str, share: float, poor: bool, rerank: bool) -> Figures:
     import torch  # noqa: F401
 
     query, entries = features(size, share, poor)
-    with _timed() as figures:
+    with timed() as figures:
         result = score_retrieval(query, entries, rerank=rerank)
     return {**figures, "queries": len(query), **{key: result[key] for key in HEADLINE}}
 
@@ -114,13 +102,13 @@ def _dense_ranking(size: str, share: float, poor: bool, sample: int, pooled: boo
         side /= side.norm(dim=1, keepdim=True)
     if pooled:
         query = entries = torch.cat([query, entries])
-    with _timed() as figures:
+    with timed() as figures:
         for block in query[:sample].split(_BLOCK):
             np.argsort(torch.mm(-block, entries.T).numpy(), axis=1)
-    timed = min(sample, len(query))
+    count = min(sample, len(query))
     for clock in ("seconds", "cpu_seconds"):
-        figures[clock] *= len(query) / timed
-    return {**figures, "timed_queries": timed}
+        figures[clock] *= len(query) / count
+    return {**figures, "timed_queries": count}
 
 
 def _unit_vectors(count: int, width: int, seed: int) -> np.ndarray:
@@ -141,7 +129,7 @@ def _labels(count: int, folder: str) -> list[list[str]]:
 
 def _our_build(path: str, entries: int, width: int) -> Figures:
     vectors, (images, identities, cameras) = _unit_vectors(entries, width, 0), _labels(entries, "first")
-    with _timed() as figures:
+    with timed() as figures:
         add_to_gallery(path, vectors, images, identities, cameras, model="generated", cut=0.5)
     return figures
 
@@ -150,7 +138,7 @@ def _faiss_build(path: str, entries: int, width: int) -> Figures:
     import faiss
 
     vectors = _unit_vectors(entries, width, 0)
-    with _timed() as figures:
+    with timed() as figures:
         index = faiss.IndexFlatIP(width)
         index.add(vectors)
         faiss.write_index(index, path)
@@ -158,11 +146,11 @@ def _faiss_build(path: str, entries: int, width: int) -> Figures:
 
 
 def _our_use(path: str, width: int) -> Figures:
-    with _timed() as opening:
+    with timed() as opening:
         opened = Gallery.open(path)
     result = _searches(lambda queries: opened.search(queries, model="generated").indices, width)
     vectors, (images, identities, cameras) = _unit_vectors(1000, width, 2), _labels(1000, "later")
-    with _timed() as adding:
+    with timed() as adding:
         add_to_gallery(path, vectors, images, identities, cameras, model="generated", cut=None)
     return {"open": opening, **result, "add 1000": adding}
 
@@ -170,11 +158,11 @@ def _our_use(path: str, width: int) -> Figures:
 def _faiss_use(path: str, width: int) -> Figures:
     import faiss
 
-    with _timed() as opening:
+    with timed() as opening:
         index = faiss.read_index(path)
     result = _searches(lambda queries: index.search(queries, 5)[1], width)
     vectors = _unit_vectors(1000, width, 2)
-    with _timed() as adding:
+    with timed() as adding:
         index.add(vectors)
         faiss.write_index(index, path)
     return {"open": opening, **result, "add 1000": adding}
@@ -184,42 +172,6 @@ def _searches(search: Callable[[np.ndarray], np.ndarray], width: int) -> Figures
     result: Figures = {"found": []}
     for count in (1, 100, 1000):
         queries = _unit_vectors(count, width, 1)
-        with _timed() as result[f"search {count}"]:
+        with timed() as result[f"search {count}"]:
             result["found"] += search(queries).tolist()
     return result
-
-
-@contextmanager
-def _timed() -> Iterator[Figures]:
-    """Fill in the block's wall and CPU seconds, and the process's peak resident memory so far (Linux)."""
-    figures: Figures = {}
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield figures
-    figures.update(seconds=time.perf_counter() - wall, cpu_seconds=time.process_time() - cpu)
-    # getrusage would carry over the peak of the process that started this one.
-    (peak,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    figures["peak_gb"] = int(peak) * 1024 / 1e9
-
-
-def _fresh(job: Callable[..., Figures], *arguments: Any) -> Figures:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(job, *arguments).result()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="+", choices=[*SIZES, "poor", "rerank", "gallery"])
-    parser.add_argument("--share", type=float, default=1, help="the share of the queries to use")
-    options = parser.parse_args()
-    for job in options.jobs:
-        if job == "gallery":
-            result = gallery()
-        elif job == "rerank":
-            result = reranking(share=options.share)
-        else:
-            result = scores(job if job in SIZES else "wild-large", share=options.share, poor=job == "poor")
-        print(json.dumps({job: result}), flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,9 +1,9 @@
 """The figures of docs/solver.md: accuracy, ablation, confidence, hard cases and scaling of the scene solver.
 
-python benchmarks/solver.py tables VAL.json VAL.npz TEST.json TEST.npz
-python benchmarks/solver.py people WILDTRACK_FOLDER
-python benchmarks/solver.py cases
-python benchmarks/solver.py scaling
+python -m benchmarks.solver tables VAL.json VAL.npz TEST.json TEST.npz
+python -m benchmarks.solver people WILDTRACK_FOLDER
+python -m benchmarks.solver cases
+python -m benchmarks.solver scaling
 """
 
 import argparse

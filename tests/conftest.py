@@ -1,12 +1,12 @@
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import ROOT, TINY
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
-
-ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +26,64 @@ def shared():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def scenes_root(tmp_path_factory):
+    """A few small generated scenes in MessyTable's layout."""
+    from mmmcia.datasets.generated import generate_scenes
+
+    root = tmp_path_factory.mktemp("scenes")
+    generate_scenes(root, train=6, val=1, test=3, size=(480, 270))
+    return root
+
+
+@pytest.fixture(scope="session")
+def crops_table(tmp_path_factory):
+    from mmmcia.datasets.generated import generate_crops
+
+    root = tmp_path_factory.mktemp("crops")
+    generate_crops(root, train=8, test=12)
+    return root / "crops.csv"
+
+
+@pytest.fixture(scope="session")
+def data_of(scenes_root, crops_table):
+    return {"association": scenes_root, "retrieval": crops_table}
+
+
+@pytest.fixture(scope="session")
+def trained(data_of, tmp_path_factory):
+    """The checkpoint of a task's tiny config after a short training, made on first use."""
+
+    @cache
+    def train(task):
+        from mmmcia.engine import run
+        from mmmcia.engine.runner import last_checkpoint
+
+        folder = tmp_path_factory.mktemp(task)
+        run.train(run.configure(TINY[task], data_root=data_of[task], work_dir=folder))
+        return Path(last_checkpoint(folder))
+
+    return train
+
+
+@pytest.fixture
+def mmmcia(capsys):
+    """Run the command in this process. Returns what it printed; with ``fails``, its error."""
+    from mmmcia.cli import main
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        status = main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        assert status == int(fails), err
+        return err[err.index("error: ") :] if fails else out
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    """Default outputs such as work_dirs/ must not land in the checkout."""
+    monkeypatch.chdir(tmp_path)

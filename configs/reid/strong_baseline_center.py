@@ -9,5 +9,5 @@ model = dict(
         ]
     )
 )
-# The centres' gradient is tiny under that weight: decay would swamp it, and the common rate would not move them.
+# Under that weight the centres' gradient is tiny: decay would swamp it, and they need a higher rate.
 optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(centres=dict(lr_mult=10, decay_mult=0))))

@@ -1,6 +1,6 @@
 """What a program calls: load a model, embed, associate, index, search, explain, convert, export."""
 
-from mmmcia.apis.associate import Association, associate, associate_scenes
+from mmmcia.apis.associate import Association, associate, associate_scenes, learn_rig
 from mmmcia.apis.convert import convert_released
 from mmmcia.apis.detector import Detector
 from mmmcia.apis.explain import explain_pair
@@ -19,6 +19,7 @@ __all__ = [
     "explain_pair",
     "export_onnx",
     "index",
+    "learn_rig",
     "load_model",
     "search",
 ]

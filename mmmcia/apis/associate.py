@@ -1,6 +1,6 @@
 """Shared ids for the boxes of simultaneous views."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import tee
 from pathlib import Path
@@ -11,14 +11,17 @@ import torch
 
 from mmmcia.apis.detector import MIN_SCORE, with_detections
 from mmmcia.apis.model import Image, Model, as_image
-from mmmcia.association.solver import Geometry, Solution, solve_scene
+from mmmcia.association.solver import Geometry, Rig, Solution, solve_scene
 from mmmcia.datasets.readers.calibration import read_calibration
 from mmmcia.datasets.readers.table import with_calibration
 from mmmcia.structures import Camera, Scene, View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.images import image_size, read_image
+from mmmcia.utils.progress import progress
 from mmmcia.utils.threads import prefetched
+
+_RIG_SCENES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +80,17 @@ def associate_scenes(
     def solve(embedded: tuple[Scene, np.ndarray]) -> tuple[Scene, Solution]:
         return embedded[0], solve_scene(*embedded, model.solver_weights, geometry)
 
-    return prefetched(solve, embed_scenes(model, scenes))
+    return prefetched(solve, _embed_scenes(model, scenes))
 
 
-def embed_scenes(model: Model, scenes: Iterable[Scene]) -> Iterator[tuple[Scene, np.ndarray]]:
+def learn_rig(model: Model, scenes: Sequence[Scene]) -> Rig:
+    """How fixed cameras relate, from up to 256 evenly spaced scenes. No label is read."""
+    some = scenes[:: -(-len(scenes) // _RIG_SCENES) or 1]
+    embedded = progress(_embed_scenes(model, some), "Learning the rig", len(some))
+    return Rig.from_unlabelled(embedded, model.solver_weights)
+
+
+def _embed_scenes(model: Model, scenes: Iterable[Scene]) -> Iterator[tuple[Scene, np.ndarray]]:
     """Each scene with the (boxes, D) embeddings of its boxes."""
     scenes, ahead = tee(scenes)
     return zip(scenes, model.embed_each(scene.views for scene in ahead), strict=True)

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from mmpretrain.models import VisionTransformer
+from mmpretrain.models import ResNet, VisionTransformer
 from torch import nn
 
 from mmmcia.apis.model import Model
@@ -62,7 +62,7 @@ def _last_spatial_layer(backbone: nn.Module, pixels: torch.Tensor) -> tuple[nn.M
     if isinstance(backbone, VisionTransformer):
         rows, columns = backbone.patch_embed(pixels)[1]
         return backbone.layers[-1].ln1, lambda x: x[:, -rows * columns :].mT.unflatten(2, (rows, columns))
-    if hasattr(backbone, "res_layers"):
-        return list(backbone.get_submodule(backbone.res_layers[-1]).children())[-1], None  # type: ignore[index]
+    if isinstance(backbone, ResNet):
+        return getattr(backbone, backbone.res_layers[-1])[-1], None
     convolutions = [module for module in backbone.modules() if isinstance(module, nn.Conv2d)]
     return convolutions[-1], None

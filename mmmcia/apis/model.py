@@ -46,11 +46,11 @@ class Model:
     ) -> None:
         self._checkpoint = {name: checkpoint[name] for name in ("model", "patch", "state_dict")}
         self._source = source
+        encoder = self.encoder()  # first, because it vets the patch too
         self.patch = TRANSFORMS.build(checkpoint["patch"])
         self.device = torch.device(device or ("cpu" if runtime == "openvino" else get_device()))
         if self.device.type == "cuda" and not torch.cuda.is_available():
             raise InputError(f"device {device}: PyTorch finds no GPU")
-        encoder = self.encoder()
         self.cameras = tuple(encoder.cameras)
         self.width: int = encoder.head.out_channels
         fitted = checkpoint["fitted"]
@@ -95,8 +95,9 @@ class Model:
     def _embed_patches(self, patches: torch.Tensor, sample: CropSample) -> np.ndarray:
         if self.cameras and (new := set(sample.camera.tolist()) - {*self.cameras, *self._unknown}):
             self._unknown |= new
+            names = ", ".join(map(repr, sorted(new)))
             warnings.warn(
-                f"the model knows cameras {', '.join(self.cameras)}, and not {', '.join(map(repr, sorted(new)))}; "
+                f"the model knows cameras {', '.join(self.cameras)}, and not {names}; "
                 "those get the mean of the known cameras' position tokens",
                 stacklevel=2,
             )

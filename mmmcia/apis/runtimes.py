@@ -59,7 +59,7 @@ def traced(encoder: Encoder, size: tuple[int, int]) -> bytes:
     """The fp32 `PatchNetwork` as ONNX, for any number of patches. Inputs that it ignores are left out."""
     import_extra("onnx", "export")
     example = torch.zeros(2, *size, 3).byte(), torch.zeros(2).long(), torch.zeros(2, 4), torch.ones(2, 2)
-    # Tracing works on every PyTorch that we support, and takes seconds where the newer exporter takes a minute.
+    # The tracing exporter is the one that every supported PyTorch has.
     older = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
     file = io.BytesIO()
     with warnings.catch_warnings():

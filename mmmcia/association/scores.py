@@ -45,7 +45,7 @@ def count_right_ids(same: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> 
     """
     shared = np.count_nonzero(same)
     singles = sum(same.shape) - 2 * shared
-    matched_singles = 2 * len(rows) - same.any(1)[rows].sum() - same.any(0)[columns].sum()
+    matched_singles = 2 * len(rows) - same[rows].sum() - same[:, columns].sum()
     return int(same[rows, columns].sum() + singles - matched_singles), int(shared + singles)
 
 

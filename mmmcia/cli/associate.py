@@ -34,18 +34,31 @@ def associate(args: Namespace) -> None:
     labels = _labels(args, given)
     geometry = Rig.load(args.rig) if args.rig else EstimatedGeometry() if args.uncalibrated else None
 
-    from mmmcia.apis import Detector, associate_scenes
+    from mmmcia.apis import Detector, associate_scenes, learn_rig
 
     found: Iterable[Scene] = (_confident(scene, args.min_score) for scene in given)
     if args.detector:
-        found = map(Detector(*args.detector, args.device, args.min_score).detect, given)
-    solved = progress(associate_scenes(model_of(args), found, geometry), "Associating", len(given))
+        config, checkpoint = args.detector
+        found = map(Detector(config, checkpoint, args.device, args.min_score).detect, given)
+    model = model_of(args)
+    if args.fixed_cameras:
+        found = list(progress(found, "Finding boxes", len(given)))
+        geometry = learn_rig(model, found)
+    solved = progress(associate_scenes(model, found, geometry), "Associating", len(given))
     scenes, solutions = zip(*solved, strict=True)
     (_write_detections if args.detector else _write_rows)(args, table, scenes, solutions)
-    ids = [solution.object_ids for solution in solutions]
-    objects = sum(len(np.unique(part)) for part in ids)
+    objects = sum(len(np.unique(solution.object_ids)) for solution in solutions)
     print(f"{args.out}: {sum(map(len, scenes)):,} boxes of {objects:,} objects in {len(scenes):,} scenes")
+    if geometry is None and len(scenes) > 1 and not all(scene.calibrated for scene in scenes):
+        print("Each scene was solved alone. If the cameras never move, --fixed-cameras is far more reliable")
+    _judge(args, scenes, solutions, labels)
 
+
+def _judge(
+    args: Namespace, scenes: Sequence[Scene], solutions: Sequence[Solution], labels: Sequence[Scene] | None
+) -> None:
+    """Score the ids if there is anything to score them against, and write the report."""
+    ids = [solution.object_ids for solution in solutions]
     scores = None
     if labels is not None:
         scores = detection_scores(scenes, ids, labels)
@@ -139,10 +152,8 @@ def rig(args: Namespace) -> None:
     if any(scene.labelled for scene in scenes):
         learned = Rig.from_labels(scenes)
     else:
-        from mmmcia.apis.associate import embed_scenes
+        from mmmcia.apis import learn_rig
 
-        model = model_of(args)
-        embedded = progress(embed_scenes(model, scenes), "Embedding", len(scenes))
-        learned = Rig.from_unlabelled(embedded, model.solver_weights)
+        learned = learn_rig(model_of(args), scenes)
     learned.save(args.out)
     print(f"{args.out}: cameras {', '.join(learned.sizes)}")

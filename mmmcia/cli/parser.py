@@ -76,6 +76,11 @@ def _add_association(commands: Any) -> None:
     geometry = associate.add_mutually_exclusive_group()
     geometry.add_argument("--calibration", type=Path, help="one JSON file, or a folder of OpenCV files")
     geometry.add_argument("--rig", type=Path, help="a file from mmmcia rig")
+    geometry.add_argument(
+        "--fixed-cameras",
+        action="store_true",
+        help="the cameras never move: first learn a rig from all scenes",
+    )
     geometry.add_argument("--uncalibrated", action="store_true", help="ignore the data set's own calibration")
     associate.add_argument(
         "--detector", type=Path, nargs=2, metavar=("CONFIG", "CHECKPOINT"), help="MMDetection's"

@@ -47,15 +47,18 @@ def search(args: Namespace) -> None:
         if gallery.cut is not None
         else np.full(found.scores.shape, "")
     )
-    rows = [
-        (
-            queries.images[query],
-            rank + 1,
-            *(c[entry] for c in (entries.images, entries.identities, entries.cameras)),
-        )
-        + (f"{found.scores[query, rank]:.4f}", verdicts[query, rank])
-        for (query, rank), entry in np.ndenumerate(found.indices)
-    ]
+    query, rank = np.indices(found.indices.shape).reshape(2, -1)
+    hits, scores = entries.select(found.indices.ravel()), np.char.mod("%.4f", found.scores.ravel())
+    columns = (
+        queries.images[query],
+        rank + 1,
+        hits.images,
+        hits.identities,
+        hits.cameras,
+        scores,
+        verdicts.ravel(),
+    )
+    rows = zip(*(column.tolist() for column in columns), strict=True)
     if args.out:
         write_table(args.out, _HEADER, rows)
     else:

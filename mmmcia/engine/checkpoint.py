@@ -94,13 +94,13 @@ def check_buildable(checkpoint: Mapping[str, Any], source: object) -> None:
     """
 
     def check(key: object, value: Any) -> None:
-        if key in _ONLY_FOR_TRAINING:
+        if key in _ONLY_FOR_TRAINING or not str(key).isidentifier():
             raise InputError(f"{source}: a checkpoint's config may not hold {key}")
         if key in ("type", "conv_type"):
             if not _is_allowed(value):
                 raise InputError(
-                    f"{source}: will not build {value!r} from a checkpoint. Allowed are mmmcia's modules, those "
-                    "that your program has registered in mmmcia.registry.MODELS, and mmpretrain's backbones and necks"
+                    f"{source}: will not build {value!r} from a checkpoint. Allowed are mmpretrain's "
+                    "backbones and necks, and what mmmcia or your program has put in mmmcia.registry.MODELS"
                 )
         elif isinstance(value, dict):
             for item in value.items():

@@ -10,7 +10,7 @@ from mmengine.config import Config
 
 from mmmcia.engine.checkpoint import check_buildable, plain, read_checkpoint, stored_model, versions
 from mmmcia.engine.config import fill, fill_from_top_level, load_config
-from mmmcia.engine.runner import Runner
+from mmmcia.engine.runner import FROM_DATA, Runner
 from mmmcia.engine.show import show_results
 from mmmcia.utils.files import PathLike
 
@@ -79,7 +79,7 @@ def _adopt_model(config: Config, path: PathLike) -> None:
     checkpoint = read_checkpoint(path)
     own = Config(plain({"model": config.model, "patch": config.patch}))
     fill_from_top_level(own)
-    fill(own, checkpoint["meta"])
+    fill(own, {name: checkpoint["meta"].get(name) for name in FROM_DATA})
     # A config is a program that the user chose to run, so a model that it spells out needs no vetting.
     if (stored_model(own.model), stored_model(own.patch)) != (checkpoint["model"], checkpoint["patch"]):
         check_buildable(checkpoint, path)

@@ -23,7 +23,7 @@ from mmmcia.registry import DATASETS, RUNNERS
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import read_text
 
-_FROM_DATA = ("cameras", "num_classes")
+FROM_DATA = ("cameras", "num_classes")
 
 
 @RUNNERS.register_module()
@@ -50,7 +50,7 @@ class Runner(runner.Runner):
         else:
             dataset = DATASETS.build(config.train_dataloader.dataset)
             known = dataset.metainfo
-        facts = {name: known.get(name) for name in _FROM_DATA}
+        facts = {name: known.get(name) for name in FROM_DATA}
         fill(config.model, facts)
         self = super().from_cfg(config)
         self.facts, self.fitted, self.training, self._checkpoint = facts, {}, {}, checkpoint
@@ -99,10 +99,10 @@ class Runner(runner.Runner):
             "cameras": self.encoder.cameras,
             "num_classes": getattr(self.encoder.head, "classifier", None),
         }
-        for name in _FROM_DATA:
+        for name in FROM_DATA:
             if used[name] and self.facts[name] != metainfo.get(name):
                 raise InputError(
-                    f"{self._load_from} has {name}={self.facts[name]}, and the training data {metainfo.get(name)}. "
+                    f"{self._load_from} has {name}={self.facts[name]}, and the data {metainfo.get(name)}. "
                     "To start from its backbone alone, name it as model.pretrained"
                 )
 
@@ -110,9 +110,8 @@ class Runner(runner.Runner):
         """Validate, if the config does. The ``last`` time also fits what the checkpoint will carry."""
         if self.val_loop is None:
             return
-        for (
-            buffer
-        ) in self.encoder.buffers():  # each process has BN statistics of its own; the first's are saved
+        # Each process has BN statistics of its own, and it is the first one's that are saved.
+        for buffer in self.encoder.buffers():
             dist.broadcast(buffer)
         for metric in self.reporting(self.val_evaluator):
             metric.fitted, metric.fitting, metric.brief = self.fitted, last, not last
@@ -156,7 +155,7 @@ class Runner(runner.Runner):
             self.param_schedulers or [], checkpoint["param_schedulers"], strict=False
         ):
             scheduler.load_state_dict(state)
-        self.message_hub.update_info_dict(checkpoint["best"])
+        self.message_hub.update_info_dict(_best_scores(checkpoint["best"]))
         self.logger.info(f"Resumed at epoch {self.epoch}, iteration {self.iter}")
 
     @dist.master_only
@@ -184,11 +183,14 @@ class Runner(runner.Runner):
             content["param_schedulers"] = [
                 plain(s.state_dict(), ("begin", "end")) for s in self.param_schedulers or []
             ]
-            content["best"] = {
-                k: v for k, v in self.message_hub.runtime_info.items() if k.startswith("best_")
-            }
+            content["best"] = _best_scores(self.message_hub.runtime_info)
         self.call_hook("before_save_checkpoint", checkpoint=content)
         write_checkpoint(Path(out_dir, filename), model=self.cfg.model, patch=self.cfg.patch, **content)
+
+
+def _best_scores(info: dict[str, Any]) -> dict[str, Any]:
+    """What ``save_best`` compares with. Its paths are left out: the hook deletes what they name."""
+    return {name: value for name, value in info.items() if name.startswith("best_score")}
 
 
 def last_checkpoint(work_dir: str) -> str | None:

@@ -35,7 +35,7 @@ class MapToNode(nn.Module):
         x = linear(x if region is None else x.index_select(1, region))
         if (outside := positions - int(x.shape[1])) > 0:
             # A zeroed position projects to the bias, which enters BN and the mean but needs no product.
-            x = torch.cat([x, linear.bias.to(x.dtype).expand(x.shape[0], outside, -1)], 1)
+            x = torch.cat([x, linear.get_parameter("bias").to(x.dtype).expand(x.shape[0], outside, -1)], 1)
         x = relu(norm(x.flatten(0, 1))).reshape(-1, positions, linear.out_features)
         return self.norm(x.mean(1).float()).relu()
 

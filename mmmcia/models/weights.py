@@ -85,6 +85,9 @@ def load_pretrained(backbone: nn.Module, source: str) -> None:
     weights = {name: value for name, value in weights.items() if not name.startswith(_CLASSIFIERS)}
     if isinstance(backbone, VisionTransformer):
         weights = renamed(weights, TIMM_VIT_NAMES)
+        if backbone.arch_settings not in backbone.arch_zoo.values():  # a shallower one takes the first blocks
+            blocks = {name: re.match(r"layers\.(\d+)", name) for name in weights}
+            weights = {k: weights[k] for k, m in blocks.items() if not m or int(m[1]) < backbone.num_layers}
     if isinstance(backbone, VisionTransformer) and "pos_embed" in weights:  # fit it to our number of patches
         positions, own = weights["pos_embed"], backbone.num_extra_tokens
         side = math.isqrt(positions.shape[1] - own)

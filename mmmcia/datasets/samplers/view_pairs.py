@@ -57,7 +57,7 @@ class ViewPairSampler(StepSampler):
         self.pairs = np.column_stack([scenes, np.concatenate(usable)])  # scene, first view, second view
         if len(self.pairs) < view_pairs or triplets < view_pairs:
             raise InputError(
-                f"{dataset.source}: a step needs {view_pairs} view pairs that share an object and hold another, "
+                f"{dataset.source}: a step needs {view_pairs} view pairs that can give a triplet, "
                 f"and a triplet for each; there are {len(self.pairs)} such pairs and {triplets} triplets"
             )
 

@@ -9,21 +9,30 @@ from torch import nn
 from mmmcia.registry import MODELS
 
 
+class _InstanceNorm(nn.InstanceNorm2d):
+    """Written out, because PyTorch's kernels for it are slow on channels-last maps or undo that layout."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        maps = x.permute(0, 2, 3, 1).float()
+        centred = maps - maps.mean((1, 2), keepdim=True)
+        scale = self.weight * (centred.square().mean((1, 2), keepdim=True) + self.eps).rsqrt()
+        return torch.addcmul(self.bias, centred, scale).permute(0, 3, 1, 2).to(x.dtype)
+
+
 class IBN(nn.Module):
     """Instance normalisation on the first half of the channels, batch normalisation on the second."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.halves = [channels // 2, channels - channels // 2]
-        # One channel a group is instance normalisation, by a kernel that keeps channels last.
-        self.IN = nn.GroupNorm(self.halves[0], self.halves[0])
+        self.IN = _InstanceNorm(self.halves[0], affine=True)
         self.BN = nn.BatchNorm2d(self.halves[1])
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        first, second = (
-            half.contiguous(memory_format=torch.channels_last) for half in x.split(self.halves, 1)
-        )
-        return torch.cat([self.IN(first).to(x.dtype), self.BN(second)], 1)
+        first, second = x.split(self.halves, 1)
+        second = self.BN(second.contiguous(memory_format=torch.channels_last))
+        # The product hands BN a dense gradient; on a slice of one, its backward pass is five times as slow.
+        return torch.cat([self.IN(first), second * 1 if second.requires_grad else second], 1)
 
 
 @MODELS.register_module()

@@ -20,19 +20,24 @@ def region_masks(partition: str, height: int, width: int) -> np.ndarray:
 
     ``discs`` are Eq. 3's nested centre regions, from small to large. ``horizontal`` strips lie one
     above another, ``vertical`` ones side by side, and ``grid`` is 2×2.
+
+    A region too small to hold a position, such as the first disc of a 4×4 map, takes the most central
+    ones. Left empty it would be a constant, which the BNs behind it blow up at test time.
     """
     y, x = np.indices((height, width))
     k = np.arange(REGIONS)[:, None, None]
     radius = (k + 1) * min(height, width) / (2 * REGIONS)
+    from_centre = (y - (height - 1) / 2) ** 2 + (x - (width - 1) / 2) ** 2
     masks = {
-        "discs": (y - (height - 1) / 2) ** 2 + (x - (width - 1) / 2) ** 2 <= radius**2,
+        "discs": from_centre <= radius**2,
         "grid": 2 * (2 * y // height) + 2 * x // width == k,
         "horizontal": REGIONS * y // height == k,
         "vertical": REGIONS * x // width == k,
     }
     if partition not in masks:
         raise InputError(f"unknown partition {partition!r}; choose from {', '.join(masks)}")
-    return masks[partition]
+    empty = ~masks[partition].any((1, 2), keepdims=True)
+    return masks[partition] | empty & (from_centre == from_centre.min())
 
 
 @MODELS.register_module()

@@ -50,7 +50,7 @@ class GraphRelationNeck(nn.Module):
         if (found := [int(feature_map.shape[1]) for feature_map in maps]) != self.map_channels:
             raise InputError(f"GraphRelationNeck needs maps of {self.map_channels} channels, but got {found}")
         remaining = iter(maps)
-        related = None
+        related: torch.Tensor | None = None
         for stage, graph in enumerate(self.graphs):
             carry = [] if related is None else [self.carries[stage - 1](related.flatten(1)).float()]
             nodes = [to_node(next(remaining)) for to_node in self.nodes[stage].children()]

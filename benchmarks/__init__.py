@@ -1,0 +1,1 @@
+"""Speed and accuracy, measured beside baselines. `python -m benchmarks` runs the speed table."""

@@ -1,0 +1,68 @@
+"""Association scores at the size of MessyTable's test split."""
+
+from dataclasses import replace
+from itertools import combinations, cycle
+
+import numpy as np
+
+from benchmarks.encoders import Inputs
+from benchmarks.timing import Figures, beside, fresh, timed
+from mmmcia.structures import Scene, box_centres
+
+_PAIRS = 47_132_221
+
+
+def scores(inputs: Inputs) -> Figures:
+    """With the epipolar term and every breakdown, against a loop over pairs and scikit-learn.
+
+    The baseline is timed on three scenes and scaled, and computes only the overall AP and FPR-95.
+    """
+    return beside(fresh(_loop, inputs), ours=fresh(_ours, inputs))
+
+
+def _embedded(scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    objects = rng.standard_normal((len(scene), 192), np.float32)
+    return objects[scene.codes()] + 2 * rng.standard_normal(objects.shape, np.float32)
+
+
+def _ours(inputs: Inputs) -> Figures:
+    from mmmcia.association.protocol import score_association
+
+    scenes, pairs, rng = [], 0, np.random.default_rng(0)
+    for scene in cycle(inputs.test_scenes(12)):
+        scenes.append(replace(scene, name=str(len(scenes))))
+        pairs += sum(len(first) * len(second) for first, second in combinations(scene.views, 2))
+        if pairs >= _PAIRS:
+            break
+    embeddings = [_embedded(scene, rng) for scene in scenes]
+    levels = {level: [s.name for s in scenes[n::3]] for n, level in enumerate(("easy", "medium", "hard"))}
+    with timed() as figures:
+        result = score_association(scenes, embeddings, esc=True, difficulty=levels)
+    return figures | {"instance_pairs": result["instance_pairs"]}
+
+
+def _loop(inputs: Inputs) -> Figures:
+    import cv2
+    from sklearn.metrics import average_precision_score, roc_curve
+
+    from mmmcia.association.epipolar import fundamental_matrix
+
+    scenes, rng = inputs.test_scenes(3), np.random.default_rng(0)
+    embeddings = [_embedded(scene, rng) for scene in scenes]
+    distances, same = [], []
+    with timed() as figures:
+        for scene, values in zip(scenes, embeddings, strict=True):
+            for (first, x), (second, y) in combinations(
+                zip(scene.views, scene.split(values), strict=True), 2
+            ):
+                matrix = fundamental_matrix(first.calibration, second.calibration)
+                for i, j in np.ndindex(len(first), len(second)):
+                    line = cv2.computeCorrespondEpilines(box_centres(first.boxes[i : i + 1]), 1, matrix)[0, 0]
+                    epipolar = abs(line @ [*box_centres(second.boxes[j : j + 1])[0], 1]) / np.hypot(
+                        *second.size
+                    )
+                    distances.append((10 * epipolar + np.linalg.norm(x[i] - y[j])) / 50)
+                    same.append(first.identities[i] == second.identities[j])
+        average_precision_score(same, -np.array(distances))
+        roc_curve(same, -np.array(distances))
+    return {"seconds": figures["seconds"] * _PAIRS / len(same), "timed_pairs": len(same)}

@@ -1,0 +1,258 @@
+"""Embedding and training, on generated 1920×1080 frames from a seed that nothing was tuned on."""
+
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.timing import Figures, beside, fresh, median_of, timed
+from mmmcia.datasets.generated import generate_crops, generate_scenes
+from mmmcia.datasets.readers.messytable import read_messytable
+from mmmcia.datasets.readers.table import read_table
+from mmmcia.structures import Scene
+
+_SEED = 7
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Files that the jobs share, each made on first use."""
+
+    folder: Path
+    fast_model: Path | None = None
+
+    @property
+    def scenes(self) -> Path:
+        if not (self.folder / "scenes/labels/test.json").exists():
+            generate_scenes(self.folder / "scenes", train=12, val=3, test=12, seed=_SEED)
+        return self.folder / "scenes"
+
+    @property
+    def crops(self) -> Path:
+        if not (self.folder / "crops/crops.csv").exists():
+            generate_crops(self.folder / "crops", train=24, test=16, seed=_SEED)
+        return self.folder / "crops/crops.csv"
+
+    def test_scenes(self, count: int) -> list[Scene]:
+        return read_messytable(self.scenes / "labels/test.json")[:count]
+
+    def config(self, name: str) -> Any:
+        from mmmcia.engine.run import configure
+
+        of_crops = name.startswith("hrcn")
+        options = {"log_level": "ERROR", "layout": "table" if of_crops else "messytable"}
+        return configure(
+            name, options, data_root=self.crops if of_crops else self.scenes, work_dir=self.folder / name
+        )
+
+    def model(self, name: str) -> Path:
+        """The config's pretrained model: speed does not depend on training, except the solver's."""
+        path = self.folder / f"{name}.pth"
+        if name == "fast_messytable":
+            return self.fast_model or fresh(_train_briefly, self)["path"]
+        if not path.exists():
+            fresh(_save_pretrained, self, name, path)
+        return path
+
+
+def _save_pretrained(inputs: Inputs, name: str, path: Path) -> Figures:
+    from mmmcia.apis.model import untrained
+    from mmmcia.engine.checkpoint import write_checkpoint
+    from mmmcia.engine.config import fill_from_top_level
+
+    fill_from_top_level(config := inputs.config(name))
+    write_checkpoint(path, **untrained(config))
+    return {}
+
+
+def _train_briefly(inputs: Inputs) -> Figures:
+    from mmmcia.engine import run
+    from mmmcia.engine.runner import last_checkpoint
+
+    config = inputs.config("fast_messytable")
+    if not last_checkpoint(config.work_dir):
+        run.train(config)
+    return {"path": Path(str(last_checkpoint(config.work_dir)))}
+
+
+def vit_embeddings(inputs: Inputs) -> Figures:
+    """JPEG frames to ViT-P3DE* embeddings, against timm in fp32 with one Pillow resize a crop."""
+    model = inputs.model("vit_p3de_messytable")
+    sides = {
+        "torch": fresh(_embed_scenes, inputs, model, {}),
+        "openvino": fresh(_embed_scenes, inputs, model, {"runtime": "openvino"}),
+        "torch fp32": fresh(_embed_scenes, inputs, model, {"precision": "fp32"}),
+        "openvino fp32": fresh(_embed_scenes, inputs, model, {"precision": "fp32", "runtime": "openvino"}),
+    }
+    return beside(fresh(_timm_pipeline, inputs, False), **sides)
+
+
+def _per_scene(figures: Figures, scenes: list[Scene]) -> Figures:
+    """Times scaled to a scene of 225 boxes."""
+    crops = sum(map(len, scenes))
+    rate = crops / figures["seconds"]
+    return {"seconds": 225 / rate, "crops_a_second": rate, "peak_gb": figures["peak_gb"]}
+
+
+def _embed_scenes(inputs: Inputs, checkpoint: Path, options: dict[str, str]) -> Figures:
+    from mmmcia.apis import load_model
+
+    model, scenes = load_model(checkpoint, **options), inputs.test_scenes(3)
+    return _per_scene(median_of(lambda: list(model.embed_each(s.views for s in scenes)), 1), scenes)
+
+
+def _timm_pipeline(inputs: Inputs, matching: bool) -> Figures:
+    """The plain form of the paper's pipeline, without P3DE's three tokens, which only favours it."""
+    import timm
+    import torch
+    from PIL import Image
+    from scipy.optimize import linear_sum_assignment
+
+    from mmmcia.datasets.transforms import zoomed_windows
+
+    model, scenes = timm.create_model("deit_tiny_patch16_224", num_classes=0).eval(), inputs.test_scenes(3)
+
+    @torch.inference_mode()
+    def run(scene: Scene) -> None:
+        features = []
+        for view in scene.views:
+            image = Image.open(view.image).convert("RGB")
+            windows = zoomed_windows(view.boxes, image.size, 2).tolist()
+            patches = np.stack([image.crop(w).resize((224, 224), Image.Resampling.BILINEAR) for w in windows])
+            features.append(model(torch.from_numpy(patches).permute(0, 3, 1, 2) / 255))
+        for index, first in enumerate(features if matching else []):
+            for second in features[index + 1 :]:
+                linear_sum_assignment(torch.cdist(first, second))
+
+    run(scenes[0])
+    with timed() as figures:
+        list(map(run, scenes))
+    return _per_scene(figures, scenes)
+
+
+def frames_to_ids(inputs: Inputs) -> Figures:
+    """The fast recipe and the solver without calibration, against the paper's pipeline in fp32."""
+    model = inputs.model("fast_messytable")
+    sides = {runtime: fresh(_associate, inputs, model, runtime) for runtime in ("torch", "openvino")}
+    return beside(fresh(_timm_pipeline, inputs, True), **sides)
+
+
+def _associate(inputs: Inputs, checkpoint: Path, runtime: str) -> Figures:
+    from mmmcia.apis import associate_scenes, load_model
+    from mmmcia.association.solver import EstimatedGeometry, solve_scene
+
+    model, scenes = load_model(checkpoint, runtime=runtime), inputs.test_scenes(12)
+    whole = median_of(lambda: list(associate_scenes(model, scenes, EstimatedGeometry())))
+    embedding = median_of(lambda: list(model.embed_each(s.views for s in scenes)))
+    pairs = list(zip(scenes, model.embed_each(s.views for s in scenes), strict=True))
+    solving = median_of(
+        lambda: [solve_scene(*pair, model.solver_weights, EstimatedGeometry()) for pair in pairs], 1
+    )
+    stages = {"embedding_alone": embedding, "solving_alone": solving}
+    return _per_scene(whole, scenes) | {k: _per_scene(v, scenes)["seconds"] for k, v in stages.items()}
+
+
+def hrcn_embeddings(inputs: Inputs) -> Figures:
+    """Crop files to HRCN embeddings at 256×256, against the same model run eagerly in fp32."""
+    model = inputs.model("hrcn_veri776")
+    sides = {
+        "torch": fresh(_embed_crops, inputs, model, {}),
+        "openvino": fresh(_embed_crops, inputs, model, {"runtime": "openvino"}),
+        "torch fp32": fresh(_embed_crops, inputs, model, {"precision": "fp32"}),
+    }
+    return beside(fresh(_embed_crops, inputs, model, None), **sides)
+
+
+def _embed_crops(inputs: Inputs, checkpoint: Path, options: dict[str, str] | None) -> Figures:
+    import torch
+
+    from mmmcia.apis import load_model
+    from mmmcia.datasets.patches import load_patches, views_of
+
+    model, crops = load_model(checkpoint, **options or {}), read_table(inputs.crops).crops().select(slice(48))
+    encoder = None if options is not None else _plain(model.encoder())
+
+    @torch.inference_mode()
+    def eager() -> None:
+        for patches in load_patches(views_of(crops), model.patch)[0].split(16):
+            encoder(encoder.data_preprocessor.normalise(patches).contiguous())
+
+    figures = median_of(eager if encoder else lambda: model.embed(crops.images), 2)
+    return figures | {"crops_a_second": len(crops) / figures["seconds"]}
+
+
+def _plain(encoder: Any) -> Any:
+    """fp32 in PyTorch's default layout."""
+    import torch
+
+    encoder.precision = "fp32"
+    return encoder.to(memory_format=torch.contiguous_format)
+
+
+def training_step(inputs: Inputs, name: str) -> Figures:
+    """Loading included. The ViT's baseline is timm in fp32 on all 192 crops; HRCN's is itself in fp32."""
+    return beside(
+        fresh(_train, inputs, name, "baseline"),
+        **{p: fresh(_train, inputs, name, p) for p in ("auto", "fp32")},
+    )
+
+
+def _train(inputs: Inputs, name: str, side: str) -> Figures:
+    import timm
+    import torch
+
+    from mmmcia.engine.runner import Runner
+
+    runner = Runner.from_cfg(inputs.config(name))
+    encoder, optimiser = runner.encoder, runner.build_optim_wrapper(runner.optim_wrapper)
+    encoder.precision = side
+    plain_vit = timm.create_model("deit_tiny_patch16_224", num_classes=0)
+    adam = torch.optim.Adam(plain_vit.parameters(), 1e-4)
+
+    def step(batch: dict[str, Any]) -> None:
+        if side != "baseline":
+            encoder.train_step(batch, optimiser)
+            return
+        data = _plain(encoder).data_preprocessor(batch)
+        pixels, samples = data["inputs"].contiguous(), data["data_samples"]
+        if name.startswith("hrcn"):
+            optimiser.update_params(sum(encoder(pixels, samples, "loss").values()))
+            return
+        features = plain_vit(pixels[samples[0].pairing["triplets"].T.flatten()]).chunk(3)
+        torch.nn.functional.triplet_margin_loss(*features, margin=0.3).backward()
+        adam.step()
+        adam.zero_grad()
+
+    batches, steps = cycle(runner.train_dataloader), 6 if side == "auto" and "vit" in name else 2
+    step(next(batches))
+    with timed() as figures:
+        for batch in islice(batches, steps):
+            step(batch)
+    return {"seconds": figures["seconds"] / steps, "peak_gb": figures["peak_gb"]}
+
+
+def loader(inputs: Inputs) -> Figures:
+    """What one worker delivers, with no model."""
+    return {
+        name: fresh(_load, inputs, name)
+        for name in ("vit_p3de_messytable", "fast_messytable", "hrcn_veri776")
+    }
+
+
+def _load(inputs: Inputs, name: str) -> Figures:
+    from mmmcia.engine.config import fill_from_top_level
+    from mmmcia.engine.runner import Runner
+
+    config = inputs.config(name)
+    config.train_dataloader.update(num_workers=1, persistent_workers=True)
+    fill_from_top_level(config)
+    batches = Runner.build_dataloader(config.train_dataloader, seed=0)
+    next(iter(batches))
+    with timed() as figures:
+        sizes = [len(batch["inputs"][0]) for _ in range(3) for batch in islice(batches, 20)]
+    return {
+        "steps_a_second": len(sizes) / figures["seconds"],
+        "crops_a_second": sum(sizes) / figures["seconds"],
+    }

@@ -1,0 +1,49 @@
+"""Which untrained encoder should serve when no model is given? Scored on validation data.
+
+python -m benchmarks.general_encoder SCENES.json PEOPLE CROPS.csv
+"""
+
+import argparse
+
+from mmmcia.apis.model import Model, untrained
+from mmmcia.association.protocol import score_association
+from mmmcia.association.solved import solve_and_score
+from mmmcia.cli.output import print_figures
+from mmmcia.datasets.readers.sources import read_scenes
+from mmmcia.datasets.readers.splits import crops_of_split
+from mmmcia.datasets.readers.table import read_table
+from mmmcia.engine.config import fill_from_top_level, load_config
+from mmmcia.retrieval.scores import Embedded, score_leave_one_out
+
+_DEIT = {
+    "model.pretrained": "timm/deit_small_patch16_224.fb_in1k",
+    "model.backbone.patch_size": 16,
+    "model.backbone.layer_scale_init_value": 0,
+}
+_SCENES = 6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("scenes", "people", "crops"):
+        parser.add_argument(name)
+    args = parser.parse_args()
+    sets = {name: read_scenes(getattr(args, name))[:_SCENES] for name in ("scenes", "people")}
+    crops, rows = crops_of_split(read_table(args.crops), "val"), {}
+    for name, options in (("DINOv2-small", {}), ("DeiT-small", _DEIT)):
+        for size in (112, 224):
+            config = load_config("_base_/general_encoder", {**options, "patch.size": size})
+            fill_from_top_level(config)
+            model = Model(untrained(config), name, None, "auto", "torch")
+            row = rows[f"{name}, {size}"] = {}
+            for kind, scenes in sets.items():
+                embeddings = list(model.embed_each(scene.views for scene in scenes))
+                row[f"{kind} AP"] = score_association(scenes, embeddings)["AP"]
+                row[f"{kind} solver F1"] = solve_and_score(scenes, embeddings, None, True)[1]["F1"]
+            items = Embedded(model.embed(crops.images), crops.identities, crops.cameras)
+            row["crops mAP"] = score_leave_one_out(items)["mAP"]
+    print_figures("Untrained encoders", rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""Two gloo processes, started by the shipped scripts."""
+
+import json
+import os
+import socket
+from pathlib import Path
+
+import pytest
+import torch
+from support import ROOT, TINY, run_program
+
+from mmmcia.engine.runner import last_checkpoint
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+def launch(script, *arguments, **environment):
+    run_program(ROOT / "tools" / script, *arguments, PORT=free_port(), OMP_NUM_THREADS="1", **environment)
+
+
+def figures(path):
+    return {name: value for name, value in json.loads(Path(path).read_text()).items() if name != "provenance"}
+
+
+def test_association_on_two_processes_learns_what_one_does(mmmcia, scenes_root):
+    # Plain SGD in fp32, so that a gradient of the wrong size would show.
+    Path("sgd.py").write_text(
+        f"_base_ = {str(TINY['association'])!r}\nval_evaluator = dict(solve=False)\n"
+        "model = dict(precision='fp32')\n"
+        "optim_wrapper = dict(optimizer=dict(_delete_=True, type='SGD', lr=0.1))\n"
+        "train_cfg = dict(max_iters=3)\n"
+    )
+    launch("dist_train.sh", "sgd.py", 2, "--data-root", scenes_root, "--work-dir", "two")
+    mmmcia("train", "sgd.py", "--data-root", scenes_root, "--work-dir", "one")
+    one, two = (torch.load(last_checkpoint(name), weights_only=True)["state_dict"] for name in ("one", "two"))
+    torch.testing.assert_close(two, one, atol=1e-4, rtol=1e-3)
+
+    data = ("--data-root", scenes_root, "--out")  # three scenes do not divide by two
+    launch("dist_test.sh", "sgd.py", last_checkpoint("two"), 2, *data, "two.json")
+    mmmcia("test", "sgd.py", last_checkpoint("two"), *data, "one.json")
+    one, two = figures("one.json"), figures("two.json")
+    assert two["view_pairs"] == 3 * 36 and two["solver"] == pytest.approx(one["solver"])
+    assert [two[name] for name in ("AP", "IPAA-80")] == pytest.approx([one["AP"], one["IPAA-80"]], abs=1e-3)
+
+
+def test_retrieval_trains_under_torchrun_and_tests_under_slurm_to_the_same_scores(
+    mmmcia, crops_table, tmp_path
+):
+    launch("dist_train.sh", TINY["retrieval"], 2, "--data-root", crops_table, "--work-dir", "w")
+    srun = tmp_path / "bin" / "srun"  # starts two tasks here, with Slurm's variables
+    srun.parent.mkdir()
+    srun.write_text(
+        "#!/usr/bin/env bash\nwhile [[ $1 == --* ]]; do shift; done\n"
+        "export SLURM_NTASKS=2 SLURM_NODELIST=localhost\n"
+        'SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &\nSLURM_PROCID=0 SLURM_LOCALID=0 "$@" && wait $!\n'
+    )
+    srun.chmod(0o755)
+    # The training split is one group of crops, so the second process has only padding to embed.
+    data = (
+        "--data-root",
+        crops_table,
+        "--precision",
+        "fp32",
+        "--cfg-options",
+        "test_dataloader.dataset.split=train",
+        "--out",
+    )
+    cluster = {
+        "PATH": f"{srun.parent}:{os.environ['PATH']}",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": free_port(),
+    }
+    launch(
+        "slurm_test.sh", "cpu", "job", TINY["retrieval"], last_checkpoint("w"), *data, "two.json", **cluster
+    )
+    mmmcia("test", TINY["retrieval"], last_checkpoint("w"), *data, "one.json")
+    assert figures("two.json") == figures("one.json") and figures("two.json")["scored_queries"] == 48
