@@ -1,0 +1,73 @@
+"""The docs' examples run, their commands parse, and their links lead somewhere."""
+
+import json
+import re
+import shlex
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT
+
+from mmmcia.cli.parser import build_parser
+from mmmcia.datasets.readers.messytable import read_messytable
+from mmmcia.datasets.readers.sources import open_table
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Training takes minutes, and these files stand for ones that only the reader has.
+NOT_RUN = re.compile(r"^(train|demo)|data/|released\.pth|rtmdet|results\.json")
+
+
+def blocks(page):
+    return re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def commands(block):
+    lines = re.findall(r"^(?:mmmcia |python tools/)(.*)", block, re.M)
+    return [re.sub(r"^(train|test)\.py", r"\1", line) for line in lines]
+
+
+@pytest.fixture
+def readers_files(scenes_root, crops_table, trained, golden):
+    """The files that the examples name."""
+    scenes = read_messytable(scenes_root / "labels/test.json")
+    open_table(scenes_root / "labels/test.json").write_with("boxes.csv", {})
+    shutil.copytree(crops_table.parent, ".", dirs_exist_ok=True)
+    views = scenes[0].views
+    copies = {"left.jpg": views[0].image, "right.jpg": views[1].image, "query.jpg": min(Path("crops").iterdir())}
+    copies |= {"model.pth": trained("association"), "reid.pth": trained("retrieval")}
+    copies |= {f"{name}.json": golden / "association/labels.json" for name in ("labels", "val")}
+    copies |= {f"{name}.npz": golden / "association/embeddings.npz" for name in ("boxes", "val")}
+    copies |= {f"{name}.npz": golden / f"retrieval/{name}.npz" for name in ("query", "gallery")}
+    for name, source in copies.items():
+        shutil.copyfile(source, name)
+    cameras = {v.camera: (v.calibration.intrinsic, v.calibration.rotation, v.calibration.translation) for v in views}
+    fields = {c: dict(zip(("camera_matrix", "rvec", "tvec"), map(np.ndarray.tolist, m), strict=True)) for c, m in cameras.items()}
+    Path("cameras.json").write_text(json.dumps(fields))
+    embeddings = [np.eye(80)[scene.codes()] for scene in scenes]
+    names = dict(scene=scenes[0], embeddings=embeddings[0], scenes=scenes, all_embeddings=embeddings)
+    return names | dict(val_scenes=scenes[:1], val_embeddings=embeddings[:1])
+
+
+@pytest.mark.skipif(not (find_spec("onnxruntime") and find_spec("pytorch_grad_cam")), reason="needs the extras")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples_run(page, readers_files, mmmcia):
+    for language, block in blocks(page):
+        if language == "python":
+            exec(block, readers_files)
+        for command in commands(block):
+            build_parser().parse_args(shlex.split(command))
+            if not NOT_RUN.search(command):
+                mmmcia(*shlex.split(command))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
