@@ -29,6 +29,7 @@ def main() -> None:
         "rerank": retrieval.reranking,
         "gallery": retrieval.gallery,
         "association-scores": partial(association.scores, inputs),
+        "growth": partial(association.growth, inputs),
         "start-up": commands.start_up,
         "commands": partial(commands.whole_commands, inputs),
     }

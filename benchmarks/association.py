@@ -1,13 +1,16 @@
-"""Association scores at the size of MessyTable's test split."""
+"""Association at scale: the scores of MessyTable's test split, long streams and large scenes."""
 
 from dataclasses import replace
-from itertools import combinations, cycle
+from itertools import combinations, cycle, islice
+from pathlib import Path
 
+import cv2
 import numpy as np
 
 from benchmarks.encoders import Inputs
-from benchmarks.timing import Figures, beside, fresh, timed
-from mmmcia.structures import Scene, box_centres
+from benchmarks.timing import Figures, beside, fresh, median_of, timed
+from mmmcia.structures import Scene, View, box_centres
+from mmmcia.utils.images import read_image, write_image
 
 _PAIRS = 47_132_221
 
@@ -42,7 +45,6 @@ def _ours(inputs: Inputs) -> Figures:
 
 
 def _loop(inputs: Inputs) -> Figures:
-    import cv2
     from sklearn.metrics import average_precision_score, roc_curve
 
     from mmmcia.association.epipolar import fundamental_matrix
@@ -66,3 +68,43 @@ def _loop(inputs: Inputs) -> Figures:
         average_precision_score(same, -np.array(distances))
         roc_curve(same, -np.array(distances))
     return {"seconds": figures["seconds"] * _PAIRS / len(same), "timed_pairs": len(same)}
+
+
+def growth(inputs: Inputs) -> Figures:
+    """The fast model through the Python API: a stream of 2,000 small scenes, and one scene ten times as large."""
+    model = inputs.model("fast_messytable")
+    sizes = {size: fresh(_one_scene, inputs, model, size) for size in ("usual", "pixels x10", "boxes x10")}
+    return {**fresh(_stream, inputs, model), **sizes}
+
+
+def _stream(inputs: Inputs, checkpoint: Path) -> Figures:
+    from mmmcia.apis import associate_scenes, load_model
+
+    rng = np.random.default_rng(0)
+    scenes = (
+        Scene(
+            s.name, tuple(view.select(np.arange(min(len(view), rng.integers(2, 9)))) for view in s.views[:2])
+        )
+        for s in cycle(inputs.test_scenes(12))
+    )
+    stream, result = associate_scenes(load_model(checkpoint), scenes), {}
+    for done in (500, 1000, 1500, 2000):
+        with timed() as result[f"after {done} scenes"]:
+            sum(1 for _ in islice(stream, 500))
+    return result
+
+
+def _one_scene(inputs: Inputs, checkpoint: Path, size: str) -> Figures:
+    from mmmcia.apis import associate_scenes, load_model
+
+    rng, scale, views = np.random.default_rng(0), 10**0.5 if size == "pixels x10" else 1, []
+    for view in inputs.test_scenes(2)[1].views:
+        path = inputs.folder / "large" / f"{view.camera}.jpg"
+        write_image(path, cv2.resize(read_image(view.image), None, fx=scale, fy=scale))
+        copies = [
+            view.boxes + np.tile(rng.uniform(0, 40, (len(view), 2)), 2)
+            for _ in range(9 * (size == "boxes x10"))
+        ]
+        views.append(View(view.camera, scale * np.concatenate([view.boxes, *copies]), path))
+    model, scene = load_model(checkpoint), Scene("large", tuple(views))
+    return median_of(lambda: list(associate_scenes(model, [scene])), 1) | {"boxes": len(scene)}

@@ -8,9 +8,9 @@ extras=(pytest pytest-xdist hypothesis scikit-learn)
 
 case $1 in
 classic) # PyTorch 2.1 and compiled mmcv, from conda-forge
-    [ -x "$PYTHON" ] || micromamba create --quiet --yes --prefix "$home" --channel conda-forge \
-        mmdet "mmcv=2.1.0=cpu*" torchvision pip "setuptools<81" motmetrics
-    extras+=(click colorama tabulate pandas requests)
+    [ -x "$PYTHON" ] || micromamba create --yes --prefix "$home" --channel conda-forge \
+        mmdet "mmcv=2.1.0=cpu*" torchvision pip "setuptools<81"
+    extras+=(motmetrics click colorama tabulate pandas requests)
     "$PYTHON" -m pip install --quiet --no-deps openmim # its own pins would replace half the environment
     ;;
 onedl) # the maintained fork

@@ -36,22 +36,33 @@ def readers_files(scenes_root, crops_table, trained, golden):
     open_table(scenes_root / "labels/test.json").write_with("boxes.csv", {})
     shutil.copytree(crops_table.parent, ".", dirs_exist_ok=True)
     views = scenes[0].views
-    copies = {"left.jpg": views[0].image, "right.jpg": views[1].image, "query.jpg": min(Path("crops").iterdir())}
+    copies = {
+        "left.jpg": views[0].image,
+        "right.jpg": views[1].image,
+        "query.jpg": min(Path("crops").iterdir()),
+    }
     copies |= {"model.pth": trained("association"), "reid.pth": trained("retrieval")}
     copies |= {f"{name}.json": golden / "association/labels.json" for name in ("labels", "val")}
     copies |= {f"{name}.npz": golden / "association/embeddings.npz" for name in ("boxes", "val")}
     copies |= {f"{name}.npz": golden / f"retrieval/{name}.npz" for name in ("query", "gallery")}
     for name, source in copies.items():
         shutil.copyfile(source, name)
-    cameras = {v.camera: (v.calibration.intrinsic, v.calibration.rotation, v.calibration.translation) for v in views}
-    fields = {c: dict(zip(("camera_matrix", "rvec", "tvec"), map(np.ndarray.tolist, m), strict=True)) for c, m in cameras.items()}
+    cameras = {
+        v.camera: (v.calibration.intrinsic, v.calibration.rotation, v.calibration.translation) for v in views
+    }
+    fields = {
+        c: dict(zip(("camera_matrix", "rvec", "tvec"), map(np.ndarray.tolist, m), strict=True))
+        for c, m in cameras.items()
+    }
     Path("cameras.json").write_text(json.dumps(fields))
     embeddings = [np.eye(80)[scene.codes()] for scene in scenes]
     names = dict(scene=scenes[0], embeddings=embeddings[0], scenes=scenes, all_embeddings=embeddings)
     return names | dict(val_scenes=scenes[:1], val_embeddings=embeddings[:1])
 
 
-@pytest.mark.skipif(not (find_spec("onnxruntime") and find_spec("pytorch_grad_cam")), reason="needs the extras")
+@pytest.mark.skipif(
+    not (find_spec("onnxruntime") and find_spec("pytorch_grad_cam")), reason="needs the extras"
+)
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples_run(page, readers_files, mmmcia):
     for language, block in blocks(page):

@@ -2,6 +2,6 @@
 _base_ = "baseline.py"
 
 model = dict(
-    neck=dict(type="mmpretrain.GeneralizedMeanPooling"),
+    neck=dict(_delete_=True, type="mmpretrain.GeneralizedMeanPooling"),
     head=dict(after_neck=True, loss_id=dict(_delete_=True, type="mmmcia.CircleLoss")),
 )

@@ -50,8 +50,7 @@ class Detector:
         except ModuleNotFoundError as error:
             raise InputError(_NO_OPS if error.name == "mmcv._ext" else str(error)) from error
         content = _read_without_objects(checkpoint)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "checkpoint is None")
+        with warnings.catch_warnings(record=True):  # it warns that it was given no checkpoint
             self._model = apis.init_detector(str(config), palette="random", device=device or get_device())
         weights = content.get("state_dict", content)
         load_whole(

@@ -27,7 +27,7 @@ from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.progress import progress
 from mmmcia.utils.stack import SHIPPED_CONFIGS
-from mmmcia.utils.threads import prefetched
+from mmmcia.utils.threads import prefetched, spread
 
 Image = PathLike | np.ndarray
 _CROPS_AT_ONCE = 256
@@ -103,8 +103,12 @@ class Model:
             )
         place = place_of([sample], self.cameras, self.device)
         embeddings = np.empty((len(patches), self.width), np.float32)
-        for part in batches(len(patches), self.patch.size[0] * self.patch.size[1], self.device):
+
+        def embed(part: slice) -> None:
             embeddings[part] = self._run(patches[part], *(column[part] for column in place))
+
+        parts = batches(len(patches), self.patch.size[0] * self.patch.size[1], self.device)
+        list((spread if self.device.type == "cpu" else map)(embed, parts))
         if not np.isfinite(embeddings).all():
             raise InputError(f"{self._source}: the model gives NaN or infinite embeddings")
         return embeddings
@@ -132,7 +136,10 @@ def load_model(
         return Model(read_checkpoint(checkpoint), checkpoint, device, precision, runtime)
     config = load_config(SHIPPED_CONFIGS / "_base_" / "general_encoder.py")
     fill_from_top_level(config)
-    return Model(untrained(config), config.model.pretrained, device, precision, runtime)
+    model = Model(untrained(config), config.model.pretrained, device, precision, runtime)
+    # By name: the resampled position embedding can differ in its last bit from one machine to the next.
+    model.fingerprint = f"{config.model.pretrained} at {config.patch.size}"
+    return model
 
 
 def untrained(config: Any) -> dict[str, Any]:

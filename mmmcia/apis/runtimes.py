@@ -3,6 +3,7 @@
 import inspect
 import io
 import sys
+import threading
 import warnings
 from collections.abc import Callable
 
@@ -38,12 +39,16 @@ def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, pre
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     core = import_extra("openvino", "openvino").Core()
     settings = {"INFERENCE_PRECISION_HINT": "bf16" if uses_bf16(precision, device) else "f32"}
-    settings["INFERENCE_NUM_THREADS"] = str(torch.get_num_threads())
+    settings |= dict.fromkeys(("INFERENCE_NUM_THREADS", "NUM_STREAMS"), str(torch.get_num_threads()))
     compiled = core.compile_model(core.read_model(traced(encoder, size)), "CPU", settings)
     used = [NETWORK_INPUTS.index(port.get_any_name()) for port in compiled.inputs]
 
+    own = threading.local()  # a request serves one caller at a time
+
     def run(*inputs: torch.Tensor) -> np.ndarray:
-        return compiled([inputs[index].numpy() for index in used])[0]
+        if not hasattr(own, "request"):
+            own.request = compiled.create_infer_request()
+        return own.request.infer([inputs[index].numpy() for index in used])[0]
 
     return run
 

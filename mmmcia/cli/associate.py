@@ -49,6 +49,8 @@ def associate(args: Namespace) -> None:
     (_write_detections if args.detector else _write_rows)(args, table, scenes, solutions)
     objects = sum(len(np.unique(solution.object_ids)) for solution in solutions)
     print(f"{args.out}: {sum(map(len, scenes)):,} boxes of {objects:,} objects in {len(scenes):,} scenes")
+    if not args.detector and (unsure := sum(map(len, given)) - sum(map(len, scenes))):
+        print(f"{unsure:,} more boxes score under --min-score {args.min_score}; their rows have no id")
     if geometry is None and len(scenes) > 1 and not all(scene.calibrated for scene in scenes):
         print("Each scene was solved alone. If the cameras never move, --fixed-cameras is far more reliable")
     _judge(args, scenes, solutions, labels)

@@ -1,7 +1,6 @@
 """Views to patches: the one path from files to the model's input, in training, testing and use."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from mmmcia.structures import Crops, View
 from mmmcia.structures.sample import CropSample
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import read_image
+from mmmcia.utils.threads import spread
 
 _WHOLE_IMAGE = np.array([[0.0, 0.0, np.inf, np.inf]])
 
@@ -39,9 +39,7 @@ def load_patches(views: Sequence[View], patch: JointPatchGeneration) -> tuple[to
         return patch.cut(image, view.boxes), clip_boxes(view.boxes, size), np.tile(size, (len(view), 1))
 
     nothing = np.empty((0, *patch.size, 3), np.uint8), np.empty((0, 4)), np.empty((0, 2), np.int64)
-    # As many threads as PyTorch may use, which is one in a loader's worker.
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        parts = list(pool.map(cut, filter(len, views)))
+    parts = spread(cut, filter(len, views))
     patches, boxes, sizes = map(np.concatenate, zip(nothing, *parts, strict=True))
     cameras = np.array([view.camera for view in views], str).repeat([len(view) for view in views])
     return torch.from_numpy(patches), CropSample(camera=cameras, box=boxes, image_size=sizes)

@@ -24,8 +24,11 @@ def load_config(path: PathLike, options: Mapping[str, Any] | None = None) -> Con
     if found is None:
         shipped = ", ".join(sorted(file.stem for file in SHIPPED_CONFIGS.glob("*.py")))
         raise InputError(f"{path}: no such config. Shipped ones include {shipped}")
-    config = Config.fromfile(found)
-    config.merge_from_dict(dict(options or {}))
+    try:
+        config = Config.fromfile(found)
+        config.merge_from_dict(dict(options or {}))
+    except (SyntaxError, NameError, TypeError, KeyError) as error:
+        raise InputError(f"{path}: {error}") from error
     return config
 
 

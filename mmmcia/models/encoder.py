@@ -17,7 +17,7 @@ from mmmcia.structures.sample import CropSample, Place, place_of
 from mmmcia.utils.errors import InputError
 
 # Pixels in one forward pass at inference: on a CPU, few enough for the activations to stay in cache.
-_PIXELS_AT_ONCE = {"cpu": 8 * 256 * 256, "other": 256 * 256 * 256}
+_PIXELS_AT_ONCE = {"cpu": 4 * 256 * 256, "other": 256 * 256 * 256}
 
 
 @MODELS.register_module()

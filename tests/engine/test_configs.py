@@ -20,7 +20,7 @@ TABLE_2 = {  # millions of parameters
     **{"vit_baseline_t": 6, "vit_baseline_s": 22, "vit_baseline_b": 87},
     **{"deit_baseline_t": 6, "deit_baseline_s": 22, "deit_baseline_b": 87},
     **{"../vit_p3de_messytable": 6, "vit_p3de_s": 22, "vit_p3de_b": 87},
-    **{"deit_p3de_t": 6, "deit_p3de_s": 23, "deit_p3de_b": 87},
+    **{"deit_p3de_t": 6, "deit_p3de_s": 23, "deit_p3de_b": 88},  # the paper has 87 for 87.7
 }
 
 
@@ -123,6 +123,11 @@ def test_the_model_index_lists_every_config():
         for model in yaml.safe_load((ROOT / file).read_text())["Models"]
     ]
     assert sorted(listed) == CONFIGS
+
+
+def test_an_option_that_does_not_merge_is_a_short_error():
+    with pytest.raises(InputError, match=r"reid/baseline: .*_delete_=True"):
+        load_config("reid/baseline", {"model.neck.type": "mmmcia.P3DENeck"})
 
 
 def test_shipped_configs_are_found_by_name():

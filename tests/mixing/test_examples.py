@@ -2,6 +2,7 @@
 
 import csv
 import importlib.util
+import os
 import re
 import shutil
 import subprocess
@@ -67,5 +68,10 @@ def test_mim_train(crops_table):
         "--data-root",
         crops_table,
     ]
-    subprocess.run([*command, "--work-dir", "w"], check=True, env={"PATH": f"{programs}:/usr/bin:/bin"})
+    subprocess.run(
+        [*command, "--work-dir", "w"],
+        check=True,
+        env={**os.environ, "PATH": f"{programs}:{os.environ['PATH']}"},
+        timeout=600,
+    )
     assert last_checkpoint("w").endswith("epoch_12.pth")
