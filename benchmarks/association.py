@@ -71,7 +71,7 @@ def _loop(inputs: Inputs) -> Figures:
 
 
 def growth(inputs: Inputs) -> Figures:
-    """The fast model through the Python API: a stream of 2,000 small scenes, and one scene ten times as large."""
+    """The fast model through the Python API: 2,000 small scenes, and one scene ten times as large."""
     model = inputs.model("fast_messytable")
     sizes = {size: fresh(_one_scene, inputs, model, size) for size in ("usual", "pixels x10", "boxes x10")}
     return {**fresh(_stream, inputs, model), **sizes}

@@ -1,2 +1,3 @@
 # Re-identification on your own table of crops: mmmcia train table_crops --data-root crops.csv
-_base_ = "reid/hrcn_small_table.py"
+# On a few hundred vehicles, a plain ResNet-50 validated better than HRCN and took half the time.
+_base_ = "reid/baseline_small_table.py"
