@@ -15,10 +15,10 @@ from mmmcia.datasets.readers.table import read_table
 from mmmcia.engine.config import fill_from_top_level, load_config
 from mmmcia.retrieval.scores import Embedded, score_leave_one_out
 
-_DEIT = {
-    "model.pretrained": "timm/deit_small_patch16_224.fb_in1k",
-    "model.backbone.patch_size": 16,
-    "model.backbone.layer_scale_init_value": 0,
+_DINO = {
+    "model.pretrained": "timm/vit_small_patch14_dinov2.lvd142m",
+    "model.backbone.patch_size": 14,
+    "model.backbone.layer_scale_init_value": 1.0,
 }
 _SCENES = 6
 
@@ -30,7 +30,7 @@ def main() -> None:
     args = parser.parse_args()
     sets = {name: read_scenes(getattr(args, name))[:_SCENES] for name in ("scenes", "people")}
     crops, rows = crops_of_split(read_table(args.crops), "val"), {}
-    for name, options in (("DINOv2-small", {}), ("DeiT-small", _DEIT)):
+    for name, options in (("DINOv2-small", _DINO), ("DeiT-small", {})):
         for size in (112, 224):
             config = load_config("_base_/general_encoder", {**options, "patch.size": size})
             fill_from_top_level(config)

@@ -14,6 +14,7 @@ from support import ROOT
 from mmmcia.cli.parser import build_parser
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.datasets.readers.sources import open_table
+from mmmcia.datasets.readers.table import write_table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Training takes minutes, and these files stand for ones that only the reader has.
@@ -33,7 +34,8 @@ def commands(block):
 def readers_files(scenes_root, crops_table, trained, golden):
     """The files that the examples name."""
     scenes = read_messytable(scenes_root / "labels/test.json")
-    open_table(scenes_root / "labels/test.json").write_with("boxes.csv", {})
+    table = open_table(scenes_root / "labels/test.json")
+    write_table("boxes.csv", table.header, (row for row in zip(*table.cells, strict=True) if row[1] in "12"))
     shutil.copytree(crops_table.parent, ".", dirs_exist_ok=True)
     views = scenes[0].views
     copies = {

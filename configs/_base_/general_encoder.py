@@ -1,15 +1,9 @@
-# What `associate`, `embed`, `index` and `search` use without `--model`: DINOv2-small, untrained.
-patch = dict(type="mmmcia.JointPatchGeneration", size=112, zoom_out=1)
+# What `associate`, `embed`, `index` and `search` use without `--model`: DeiT-small, as ImageNet left it.
+patch = dict(type="mmmcia.JointPatchGeneration", size=224, zoom_out=1)
 model = dict(
     type="mmmcia.Encoder",
-    pretrained="timm/vit_small_patch14_dinov2.lvd142m",
-    backbone=dict(
-        type="mmpretrain.VisionTransformer",
-        arch="dinov2-small",
-        img_size=None,
-        patch_size=14,
-        layer_scale_init_value=1.0,
-    ),
+    pretrained="timm/deit_small_patch16_224.fb_in1k",
+    backbone=dict(type="mmpretrain.VisionTransformer", arch="deit-small", img_size=None),
     neck=dict(type="mmmcia.ClassTokenNeck"),
     head=dict(type="mmmcia.EmbeddingHead", in_channels=384, normalise=True),
 )

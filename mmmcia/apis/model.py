@@ -136,10 +136,7 @@ def load_model(
         return Model(read_checkpoint(checkpoint), checkpoint, device, precision, runtime)
     config = load_config(SHIPPED_CONFIGS / "_base_" / "general_encoder.py")
     fill_from_top_level(config)
-    model = Model(untrained(config), config.model.pretrained, device, precision, runtime)
-    # By name: the resampled position embedding can differ in its last bit from one machine to the next.
-    model.fingerprint = f"{config.model.pretrained} at {config.patch.size}"
-    return model
+    return Model(untrained(config), config.model.pretrained, device, precision, runtime)
 
 
 def untrained(config: Any) -> dict[str, Any]:
