@@ -19,9 +19,8 @@ from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.images import image_size, read_image
 from mmmcia.utils.progress import progress
-from mmmcia.utils.threads import prefetched
 
-_RIG_SCENES = 256
+_RIG_BOXES = 10_000  # a rig keeps no more
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,16 +75,14 @@ def associate_scenes(
     model: Model, scenes: Iterable[Scene], geometry: Geometry | None = None
 ) -> Iterator[tuple[Scene, Solution]]:
     """Each scene with its solution, as a stream: a few scenes are in memory at a time."""
-
-    def solve(embedded: tuple[Scene, np.ndarray]) -> tuple[Scene, Solution]:
-        return embedded[0], solve_scene(*embedded, model.solver_weights, geometry)
-
-    return prefetched(solve, _embed_scenes(model, scenes))
+    # Not in a thread of its own: the solver's many small steps would keep the encoder waiting for the GIL.
+    for scene, embeddings in _embed_scenes(model, scenes):
+        yield scene, solve_scene(scene, embeddings, model.solver_weights, geometry)
 
 
 def learn_rig(model: Model, scenes: Sequence[Scene]) -> Rig:
-    """How fixed cameras relate, from up to 256 evenly spaced scenes. No label is read."""
-    some = scenes[:: -(-len(scenes) // _RIG_SCENES) or 1]
+    """How fixed cameras relate, from evenly spaced scenes. No label is read."""
+    some = scenes[:: 1 + sum(map(len, scenes)) // _RIG_BOXES]
     embedded = progress(_embed_scenes(model, some), "Learning the rig", len(some))
     return Rig.from_unlabelled(embedded, model.solver_weights)
 

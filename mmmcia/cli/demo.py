@@ -70,4 +70,8 @@ def _association(root: Path, size: int) -> tuple[str, Path, dict[str, Any]]:
 def _retrieval(root: Path, size: int) -> tuple[str, Path, dict[str, Any]]:
     generate_crops(root, train=size, test=max(size // 5, 2))
     options = {"patch.size": 64, "train_cfg.max_epochs": 6, "train_cfg.val_interval": 6}
-    return "reid/hrcn_small_table", root / "crops.csv", options | {"train_dataloader.sampler.identities": min(size, 24)}
+    return (
+        "reid/hrcn_small_table",
+        root / "crops.csv",
+        options | {"train_dataloader.sampler.identities": min(size, 24)},
+    )
