@@ -42,7 +42,7 @@ class InstancePairs:
         angles, names = [], []
         start = 0
         for scene, embedding in zip(scenes, embeddings, strict=True):
-            embedding = embedding.astype(np.float64)
+            embedding = scene.checked_embeddings(embedding)
             appearance = distance(embedding, embedding)
             codes = scene.codes()
             same = codes[:, None] == codes

@@ -106,6 +106,17 @@ class Scene:
         """Whether any box has an identity."""
         return any(view.identities is not None and any(view.identities) for view in self.views)
 
+    def checked_embeddings(self, embeddings: np.ndarray) -> np.ndarray:
+        """As (boxes, D) float64. Raises for another shape, and for values that are not finite."""
+        vectors = np.asarray(embeddings, np.float64)
+        if vectors.ndim != 2 or len(vectors) != len(self):
+            raise InputError(f"scene {self.name}: {len(self)} boxes, but embeddings of shape {vectors.shape}")
+        for index in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
+            raise InputError(
+                f"scene {self.name}, box {index + 1}: the embedding holds NaN or infinite values"
+            )
+        return vectors
+
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut an array for the scene's boxes into one for each view."""
         return np.split(values, self.offsets[1:-1])

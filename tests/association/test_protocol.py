@@ -156,6 +156,11 @@ def test_solution_scores_by_hand():
     assert scores == {"IPAA-100": 50, "IPAA-90": 50, "IPAA-80": 50, "F1": 80, "whole scenes": 50}
 
 
+def test_an_embedding_that_is_not_finite_is_named():
+    with pytest.raises(InputError, match="scene pair, box 3: the embedding holds NaN"):
+        score_association([labelled("pair", "ab", "ab")], [np.array([[0], [1], [np.nan], [1]])])
+
+
 def test_one_camera_is_refused():
     with pytest.raises(InputError, match="no identity is seen by two cameras"):
         score_association([labelled("alone", "ab")], [np.eye(2)])

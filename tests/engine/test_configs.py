@@ -57,7 +57,10 @@ def test_a_config_takes_a_training_and_a_test_step(name, scenes_root, crops_tabl
 
     from mmmcia.registry import PARAM_SCHEDULERS
 
-    config = load_config(ROOT / name, {"patch.size": 32})
+    # Separate patches are half as large. On a ResNet's input of 16 pixels, oneDNN's AMX kernels give a wrong
+    # bf16 gradient for the last strided convolution, whose map is then 1×1.
+    halved = load_config(ROOT / name).model.backbone.type == "mmmcia.SeparatePatches"
+    config = load_config(ROOT / name, {"patch.size": 64 if halved else 32})
     of_scenes = config.train_dataloader.dataset.type == "mmmcia.SceneDataset"
     config.data_root, config.layout = (
         (str(scenes_root), "messytable") if of_scenes else (str(crops_table), "table")

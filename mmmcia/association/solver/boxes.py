@@ -81,14 +81,7 @@ def checked(scene: Scene, embeddings: np.ndarray | None) -> np.ndarray:
         for index in np.flatnonzero(~usable):
             box = f"scene {scene.name}, camera {view.camera}, box {index + 1}"
             raise InputError(f"{box}: the box is inverted, or holds NaN or enormous values")
-    if embeddings is None:
-        return np.empty((len(scene), 0))
-    vectors = np.asarray(embeddings, np.float64)
-    if vectors.ndim != 2 or len(vectors) != len(scene):
-        raise InputError(f"scene {scene.name}: {len(scene)} boxes, but embeddings of shape {vectors.shape}")
-    for index in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
-        raise InputError(f"scene {scene.name}, box {index + 1}: the embedding holds NaN or infinite values")
-    return vectors
+    return np.empty((len(scene), 0)) if embeddings is None else scene.checked_embeddings(embeddings)
 
 
 def _points(corners: np.ndarray, view: View, undistort: bool) -> np.ndarray:

@@ -115,12 +115,14 @@ def wildtrack(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize(("present", "paired"), [("12", "12"), ("012", "12"), ("01", "01")])
-def test_wildtrack_labels_find_their_images(wildtrack, put_image, present, paired):
+@pytest.mark.parametrize(
+    ("present", "second"), [("12", "0002.jpg"), ("012", "0002.jpg"), ("01", "00002.png")]
+)
+def test_wildtrack_labels_take_the_image_of_their_own_number(wildtrack, put_image, present, second):
     for frame in present:
         put_image(wildtrack / "Image_subsets" / "C1" / f"000{frame}.jpg")
     views = [scene.views[0] for scene in read_scenes(wildtrack)]
-    assert [view.image.name for view in views] == [f"000{frame}.jpg" for frame in paired]
+    assert [view.image.name for view in views] == ["0001.jpg", second]
     assert [(v.boxes.tolist(), v.identities.tolist()) for v in views] == [([[1, 2, 3, 4]], ["8"]), ([], [])]
 
 
