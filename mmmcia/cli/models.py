@@ -10,6 +10,8 @@ from mmmcia.structures import View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import IMAGE_SUFFIXES, image_size, write_image
 
+_PICTURE_HEIGHT = 512  # small patches are enlarged towards it
+
 
 def export(args: Namespace) -> None:
     gap = export_onnx(load_model(args.model, device="cpu"), args.out)
@@ -30,5 +32,7 @@ def explain(args: Namespace) -> None:
         for view in views:
             for _, cause in view.problems():
                 raise InputError(f"{view.image}: {cause}")
-    write_image(args.out, explain_pair(load_model(args.model, device="cpu"), *views))
+    picture = explain_pair(load_model(args.model, device="cpu"), *views)
+    zoom = max(1, _PICTURE_HEIGHT // len(picture))
+    write_image(args.out, picture.repeat(zoom, 0).repeat(zoom, 1))
     print(args.out)
