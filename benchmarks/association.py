@@ -47,17 +47,16 @@ def _ours(inputs: Inputs) -> Figures:
 def _loop(inputs: Inputs) -> Figures:
     from sklearn.metrics import average_precision_score, roc_curve
 
-    from mmmcia.association.epipolar import fundamental_matrix
+    from mmmcia.association.epipolar import fundamental_matrices
 
     scenes, rng = inputs.test_scenes(3), np.random.default_rng(0)
     embeddings = [_embedded(scene, rng) for scene in scenes]
     distances, same = [], []
     with timed() as figures:
         for scene, values in zip(scenes, embeddings, strict=True):
-            for (first, x), (second, y) in combinations(
-                zip(scene.views, scene.split(values), strict=True), 2
-            ):
-                matrix = fundamental_matrix(first.calibration, second.calibration)
+            matrices, parts = fundamental_matrices([v.calibration for v in scene.views]), scene.split(values)
+            for (a, first), (b, second) in combinations(enumerate(scene.views), 2):
+                matrix, x, y = matrices[a, b], parts[a], parts[b]
                 for i, j in np.ndindex(len(first), len(second)):
                     line = cv2.computeCorrespondEpilines(box_centres(first.boxes[i : i + 1]), 1, matrix)[0, 0]
                     epipolar = abs(line @ [*box_centres(second.boxes[j : j + 1])[0], 1]) / np.hypot(

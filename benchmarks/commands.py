@@ -28,7 +28,7 @@ def _run(*arguments: object, repeats: int = 1) -> Figures:
 
 def start_up() -> Figures:
     """Against ``python -c "import torch"``."""
-    torch = _run("-c", "import torch", repeats=5)
+    torch = _run("-c", "import torch", repeats=5)["seconds"]
     commands = {
         "--help": ["--help"],
         "score association": [
@@ -42,10 +42,10 @@ def start_up() -> Figures:
             *(_GOLDEN / "retrieval" / n for n in ("query.npz", "gallery.npz")),
         ],
     }
-    times = {name: _run("-m", "mmmcia", *arguments, repeats=5) for name, arguments in commands.items()}
-    return {"import torch": torch} | {
-        k: v | {"share": v["seconds"] / torch["seconds"]} for k, v in times.items()
+    times = {
+        name: _run("-m", "mmmcia", *arguments, repeats=5)["seconds"] for name, arguments in commands.items()
     }
+    return {"import torch": torch} | {k: {"seconds": v, "share": v / torch} for k, v in times.items()}
 
 
 def whole_commands(inputs: Inputs) -> Figures:

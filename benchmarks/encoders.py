@@ -192,7 +192,10 @@ def _plain(encoder: Any) -> Any:
 
 
 def training_step(inputs: Inputs, name: str) -> Figures:
-    """Loading included. The ViT's baseline is timm in fp32 on all 192 crops; HRCN's is itself in fp32."""
+    """Loading included. The ViT's baseline is timm in fp32 on all 192 crops; HRCN's is itself in fp32.
+
+    HRCN takes 16 crops a step, since the recipe's 48 need over 10 GB in fp32.
+    """
     return beside(
         fresh(_train, inputs, name, "baseline"),
         **{p: fresh(_train, inputs, name, p) for p in ("auto", "fp32")},
@@ -205,7 +208,10 @@ def _train(inputs: Inputs, name: str, side: str) -> Figures:
 
     from mmmcia.engine.runner import Runner
 
-    runner = Runner.from_cfg(inputs.config(name))
+    config = inputs.config(name)
+    if name.startswith("hrcn"):
+        config.train_dataloader.sampler.identities = 4
+    runner = Runner.from_cfg(config)
     encoder, optimiser = runner.encoder, runner.build_optim_wrapper(runner.optim_wrapper)
     encoder.precision = side
     plain_vit = timm.create_model("deit_tiny_patch16_224", num_classes=0)

@@ -1,36 +1,50 @@
-"""What two calibrated cameras say about a pair of boxes, as the published protocol uses it."""
+"""What calibrated cameras say about pairs of boxes, as the published protocol uses it."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from mmmcia.structures import Camera, View, box_centres
+from mmmcia.structures import Camera, Scene, box_centres
 from mmmcia.utils.errors import InputError
 
 
-def fundamental_matrix(first: Camera, second: Camera) -> np.ndarray:
-    """F, which takes a pixel of the first camera to its epipolar line in the second."""
-    rotation = second.rotation @ first.rotation.T
-    x, y, z = second.translation - rotation @ first.translation
-    essential = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ rotation
-    return np.linalg.inv(second.intrinsic).T @ essential @ np.linalg.inv(first.intrinsic)
+def fundamental_matrices(cameras: Sequence[Camera]) -> np.ndarray:
+    """(V, V, 3, 3): entry [a, b] takes a pixel of camera a to its epipolar line in camera b."""
+    rotations = np.array([camera.rotation for camera in cameras])
+    translations = np.array([camera.translation for camera in cameras])[..., None]
+    inverses = np.linalg.inv([camera.intrinsic for camera in cameras])
+    rotation = rotations @ rotations.swapaxes(1, 2)[:, None]
+    essential = np.cross(translations - rotation @ translations[:, None], rotation, axis=2)
+    return inverses.swapaxes(1, 2) @ essential @ inverses[:, None]
 
 
-def epipolar_distances(first: View, second: View) -> np.ndarray:
-    """(n, m): from each second box's centre to each first centre's line, over the image diagonal.
+def epipolar_distances(scene: Scene) -> np.ndarray:
+    """(boxes, boxes): from the column's centre to the row's line, over the column's image diagonal.
 
     Cameras that stand in one place have no epipolar lines, and give 0.
     """
-    if first.calibration is None or second.calibration is None or second.size is None:
-        raise InputError(
-            f"the epipolar constraint needs the calibration of cameras {first.camera} and {second.camera}"
-        )
-    matrix = fundamental_matrix(first.calibration, second.calibration)
-    lines = first.calibration.undistort(box_centres(first.boxes)) @ matrix[:, :2].T + matrix[:, 2]
-    lines /= np.hypot(lines[:, :1], lines[:, 1:2]).clip(1e-30) * np.hypot(*second.size)
-    return np.abs(lines[:, :2] @ second.calibration.undistort(box_centres(second.boxes)).T + lines[:, 2:])
+    cameras, centres, sizes = [], [], []
+    for view in scene.views:
+        if view.calibration is None or view.size is None:
+            raise InputError(
+                f"scene {scene.name}: the epipolar constraint needs the calibration of camera {view.camera}"
+            )
+        cameras.append(view.calibration)
+        centres.append(view.calibration.undistort(box_centres(view.boxes)))
+        sizes.append(view.size)
+    # Each box's homogeneous centre under its own view, and zeros under the rest, make both steps products.
+    boxes, views = len(scene), len(cameras)
+    points = np.zeros((boxes, views, 3))
+    points[np.arange(boxes), scene.view_of_box] = np.column_stack([np.concatenate(centres), np.ones(boxes)])
+    flat = points.reshape(boxes, 3 * views)
+    matrices = fundamental_matrices(cameras).transpose(0, 3, 1, 2).reshape(3 * views, 3 * views)
+    lines = (flat @ matrices).reshape(points.shape)
+    lines /= (np.hypot(lines[..., 0], lines[..., 1]).clip(1e-30) * np.hypot(*np.array(sizes).T))[..., None]
+    return np.abs(lines.reshape(flat.shape) @ flat.T)
 
 
-def view_angle(first: Camera, second: Camera) -> float:
-    """Degrees between the two cameras' points (0, 0, −1), seen from the world's origin."""
-    a, b = (camera.centre - camera.rotation[2] for camera in (first, second))
-    cosine = a @ b / max(np.sqrt((a @ a) * (b @ b)), 1e-30)
-    return float(np.degrees(np.arccos(min(1, max(-1, cosine)))))
+def view_angles(cameras: Sequence[Camera | None]) -> np.ndarray:
+    """(V, V) degrees between cameras' points (0, 0, −1), seen from the world's origin; NaN for None."""
+    points = np.reshape([c.centre - c.rotation[2] if c else [np.nan] * 3 for c in cameras], (-1, 3))
+    lengths = np.linalg.norm(points, axis=1)
+    return np.degrees(np.arccos((points @ points.T / np.outer(lengths, lengths).clip(1e-30)).clip(-1, 1)))

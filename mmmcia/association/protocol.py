@@ -5,90 +5,20 @@ and cannot serve one live scene: that is the solver's job.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from mmmcia.association.distances import Distance, euclidean
-from mmmcia.association.epipolar import epipolar_distances, view_angle
-from mmmcia.association.matching import match_views
-from mmmcia.association.scores import (
-    Scores,
-    count_right_ids,
-    ipaa_scores,
-    precision_at_true_pairs,
-    ranking_scores,
-    view_pairs,
-)
+from mmmcia.association.pairs import InstancePairs
+from mmmcia.association.scores import Ranking, Scores, ipaa_scores
 from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
 
 _ANGLE_BIN = 15
+_BITS = {"classes": 1, "subclasses": 2}
 _CURVE_POINTS = 101
-
-
-class InstancePairs:
-    """Every instance pair of a split in flat arrays, one view pair after another: eleven bytes a pair."""
-
-    def __init__(
-        self, scenes: Sequence[Scene], embeddings: Sequence[np.ndarray], distance: Distance, esc: bool
-    ) -> None:
-        sizes = [[len(view) for view in scene.views] for scene in scenes]
-        total = sum((sum(n) ** 2 - sum(k * k for k in n)) // 2 for n in sizes)
-        self.distances = np.empty(total)
-        self.same = np.empty(total, bool)
-        self.duplicated = {"classes": np.empty(total, bool), "subclasses": np.empty(total, bool)}
-        self.blocks: list[tuple[slice, tuple[int, int]]] = []  # this and the next two: one a view pair
-        angles, names = [], []
-        start = 0
-        for scene, embedding in zip(scenes, embeddings, strict=True):
-            embedding = scene.checked_embeddings(embedding)
-            appearance = distance(embedding, embedding)
-            codes = scene.codes()
-            same = codes[:, None] == codes
-            duplicated = {column: _duplicated(scene, column, same) for column in self.duplicated}
-            for a, b, rows, columns in view_pairs(scene):
-                first, second = scene.views[a], scene.views[b]
-                block = appearance[rows, columns]
-                if esc:
-                    block = (10 * epipolar_distances(first, second) + block) / 50
-                span = slice(start, start + block.size)
-                start = span.stop
-                self.distances[span] = block.ravel()
-                self.same[span] = same[rows, columns].ravel()
-                for column, flags in duplicated.items():
-                    self.duplicated[column][span] = flags[rows, b].repeat(len(second))
-                self.blocks.append((span, block.shape))
-                one, other = first.calibration, second.calibration
-                angles.append(view_angle(one, other) if one and other else np.nan)
-                names.append(scene.name)
-        self.angles, self.scene_names = np.array(angles), np.array(names)
-
-    def spread(self, chosen: np.ndarray) -> np.ndarray:
-        """From a mask of view pairs to the mask of their instance pairs."""
-        return chosen.repeat([span.stop - span.start for span, _ in self.blocks])
-
-    def rank(self, chosen: np.ndarray) -> Scores:
-        """AP and FPR-95 of the instance pairs in a mask."""
-        true, false = self.distances[chosen & self.same], self.distances[chosen & ~self.same]
-        return ranking_scores(*precision_at_true_pairs(true, false), len(true) + len(false))
-
-    def match(self, scale: float) -> np.ndarray:
-        """(view pairs, 2): right ids and all ids, after matching on distances divided by ``scale``."""
-        counts = []
-        for span, shape in self.blocks:
-            matches = match_views(self.distances[span].reshape(shape) / scale)
-            counts.append(count_right_ids(self.same[span].reshape(shape), *matches))
-        return np.array(counts)
-
-
-def _duplicated(scene: Scene, column: str, same: np.ndarray) -> np.ndarray:
-    """(boxes, views): whether the view holds another instance of the box's class or subclass."""
-    codes = scene.codes(column)
-    boxes, others = ((codes[:, None] == codes) & ~same).nonzero()
-    flags = np.zeros((len(codes), len(scene.views)), bool)
-    flags[boxes, scene.view_of_box[others]] = True
-    return flags
 
 
 def check_scorable(scenes: Iterable[Scene]) -> None:
@@ -116,11 +46,21 @@ def score_association(
     check_scorable(scenes)
     pairs = InstancePairs(scenes, embeddings, distance, esc)
     scale = 1.0 if esc else max(float(np.percentile(pairs.distances, 95)), 1e-30)
-    counts = pairs.match(scale)
-    precision, errors = precision_at_true_pairs(pairs.distances[pairs.same], pairs.distances[~pairs.same])
+    levels = {level: np.isin([s.name for s in scenes], names) for level, names in (difficulty or {}).items()}
+    # Scenes that are in the same levels are of one kind. A group is a kind and two bits of duplication.
+    kinds = np.unique(np.column_stack([np.zeros(len(scenes)), *levels.values()]), axis=0, return_inverse=True)
+    kind, bins = kinds[1].ravel(), np.nan_to_num(np.ceil(pairs.angles / _ANGLE_BIN).clip(1)).astype(int)
+    groups = 4 * kind[pairs.scene_of_view_pair[pairs.run_view_pairs]]
+    groups += sum(bit * pairs.run_duplicated[column] for column, bit in _BITS.items())
+    with ThreadPoolExecutor(1) as pool:  # NumPy sorts without the interpreter's lock, which matching needs
+        rankings = pool.map(pairs.ranking, (groups, bins[pairs.run_view_pairs]))
+        counts = pairs.match(scale)
+        ranking, by_bin = rankings
+
+    precision, _ = ranking.curve(ranking.groups)
     curve = np.unique(np.linspace(0, len(precision) - 1, _CURVE_POINTS).astype(int))
     scores: dict[str, Any] = {
-        **ranking_scores(precision, errors, len(pairs.same)),
+        **ranking.scores(ranking.groups),
         **ipaa_scores(counts),
         "protocol": "published: two views at a time, "
         + ("with the epipolar constraint" if esc else "cut at 0.7 of this split's 95th percentile"),
@@ -133,32 +73,37 @@ def score_association(
         },
     }
 
-    def of_view_pairs(chosen: np.ndarray) -> dict[str, Any]:
-        return {**pairs.rank(pairs.spread(chosen)), **ipaa_scores(counts[chosen])}
-
-    bins = np.ceil(pairs.angles / _ANGLE_BIN).clip(1)
     if by_angle := {
-        f"{(k - 1) * _ANGLE_BIN:.0f}-{k * _ANGLE_BIN:.0f}": of_view_pairs(bins == k)
-        for k in np.unique(bins[np.isfinite(bins)])
+        f"{(k - 1) * _ANGLE_BIN}-{k * _ANGLE_BIN}": by_bin.scores(by_bin.groups[by_bin.groups == k])
+        | ipaa_scores(counts[bins == k])
+        for k in np.unique(bins[bins > 0])
     }:
         scores["by_angle"] = _normalised(by_angle, by_angle.get(f"0-{_ANGLE_BIN}"))
 
-    by_duplication = {}
-    for prefix, column in (("SP", "classes"), ("SB", "subclasses")):
+    by_duplication: dict[str, Scores] = {}
+    for column in _BITS:
         if any(getattr(view, column) is not None for scene in scenes for view in scene.views):
-            by_duplication[f"{prefix}S"] = pairs.rank(~pairs.duplicated[column])
-            by_duplication[f"{prefix}D"] = pairs.rank(pairs.duplicated[column])
+            by_duplication |= _by_duplication(ranking, ranking.groups, column)
     if by_duplication:
         scores["by_duplication"] = _normalised(by_duplication, by_duplication.get("SPS"))
 
     base = None
-    for level, names in (difficulty or {}).items():
-        chosen = np.isin(pairs.scene_names, names)
-        inside, duplicated = pairs.spread(chosen), pairs.duplicated["classes"]
-        groups = {"SPS": pairs.rank(inside & ~duplicated), "SPD": pairs.rank(inside & duplicated)}
-        base = base or groups["SPS"]
-        scores.setdefault("by_difficulty", {})[level] = of_view_pairs(chosen) | _normalised(groups, base)
+    for level, chosen in levels.items():
+        inside = ranking.groups[np.isin(ranking.groups // 4, kind[chosen])]
+        parts = _by_duplication(ranking, inside, "classes")
+        base = base or parts["SPS"]
+        whole = ranking.scores(inside) | ipaa_scores(counts[chosen[pairs.scene_of_view_pair]])
+        scores.setdefault("by_difficulty", {})[level] = whole | _normalised(parts, base)
     return scores
+
+
+def _by_duplication(ranking: Ranking, groups: np.ndarray, column: str) -> dict[str, Scores]:
+    """SPS and SPD for classes, or SBS and SBD for subclasses."""
+    prefix, duplicated = "SP" if column == "classes" else "SB", groups & _BITS[column] > 0
+    return {
+        f"{prefix}S": ranking.scores(groups[~duplicated]),
+        f"{prefix}D": ranking.scores(groups[duplicated]),
+    }
 
 
 def _normalised(groups: Mapping[str, Scores], base: Scores | None) -> dict[str, Scores]:

@@ -1,7 +1,6 @@
 """AP, FPR-95, IPAA-X and whole-scene scores. All are in percent, and None where undefined."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,38 +14,65 @@ def percent(part: float, whole: float) -> float | None:
     return float(100 * part / whole) if whole else None
 
 
-def precision_at_true_pairs(true: np.ndarray, false: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the true pairs by ascending distance: the precision there, and the false pairs so far.
+class Ranking:
+    """Instance pairs by ascending distance, from which any union of ``groups`` is scored without a sort.
 
     Pairs at equal distance count together, as in scikit-learn. Sorting values is several times as
-    fast as sorting indices, so the two kinds of distance are sorted apart, in place, and merged
-    by binary search.
+    fast as sorting indices, so each group's false distances are sorted alone, and only their count
+    up to each true distance is kept.
     """
-    true.sort()
-    false.sort()
-    hits, errors = true.searchsorted(true, "right"), false.searchsorted(true, "right")
-    return hits / (hits + errors), errors
+
+    def __init__(
+        self, distances: np.ndarray, same: np.ndarray, group: np.ndarray, groups: np.ndarray
+    ) -> None:
+        true = distances[same]
+        order = true.argsort()
+        self.groups, self.true, self.group_of_true = groups, true[order], group[same][order]
+        self.errors, self.false = {}, {}
+        for number in groups:
+            false = distances[(group == number) & ~same]
+            false.sort()
+            self.errors[number] = false.searchsorted(self.true, "right").astype(
+                np.min_scalar_type(len(false))
+            )
+            self.false[number] = len(false)
+
+    def curve(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For the groups' true pairs, nearest first: the precision there, and the false pairs so far."""
+        chosen = np.flatnonzero(np.isin(self.group_of_true, groups))
+        true, errors = self.true[chosen], np.zeros(len(chosen), int)
+        for number in groups:
+            errors += self.errors[number][chosen]
+        hits = true.searchsorted(true, "right")
+        return hits / (hits + errors), errors
+
+    def scores(self, groups: np.ndarray) -> Scores:
+        precision, errors = self.curve(groups)
+        if not len(precision):
+            return {"AP": None, "FPR-95": None}
+        at_95 = -(-95 * len(precision) // 100) - 1
+        return {
+            "AP": percent(precision.sum(), len(precision)),
+            "FPR-95": percent(errors[at_95], sum(self.false[number] for number in groups)),
+        }
 
 
-def ranking_scores(precision: np.ndarray, errors: np.ndarray, pairs: int) -> Scores:
-    """AP and FPR-95 of ``pairs`` instance pairs, from `precision_at_true_pairs`."""
-    true = len(precision)
-    if not true:
-        return {"AP": None, "FPR-95": None}
-    at_95 = -(-95 * true // 100) - 1
-    return {"AP": percent(precision.sum(), true), "FPR-95": percent(errors[at_95], pairs - true)}
+def count_right_ids(scene: Scene, codes: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(view pairs, 2): how many of each pair's ids a matching gets right, and how many there are.
 
-
-def count_right_ids(same: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[int, int]:
-    """How many of a view pair's ids a matching gets right, and how many there are.
-
-    ``same`` is (n, m). An id in both views is right when matched to itself, and an id in one view
-    when left unmatched.
+    ``codes`` are the scene's identities, and box ``first[k]`` is matched to ``second[k]`` of a later view.
+    An id in both views is right when matched to itself, and an id in one view when left unmatched.
     """
-    shared = np.count_nonzero(same)
-    singles = sum(same.shape) - 2 * shared
-    matched_singles = 2 * len(rows) - same[rows].sum() - same[:, columns].sum()
-    return int(same[rows, columns].sum() + singles - matched_singles), int(shared + singles)
+    views, count = scene.view_of_box, len(scene.views)
+    seen = np.zeros((codes.max(initial=0) + 1, count), int)
+    seen[codes, views] = 1
+    shared, sizes = seen.T @ seen, seen.sum(0)
+    right = sizes[:, None] + sizes - 2 * shared  # with nothing matched: the ids in one view
+    ids = right + shared
+    singles = 2 - seen[codes[first], views[second]] - seen[codes[second], views[first]]
+    np.add.at(right, (views[first], views[second]), (codes[first] == codes[second]) - singles)
+    upper = np.arange(count)[:, None] < np.arange(count)
+    return np.column_stack([right[upper], ids[upper]])
 
 
 def ipaa_scores(counts: np.ndarray) -> Scores:
@@ -55,32 +81,24 @@ def ipaa_scores(counts: np.ndarray) -> Scores:
     return {f"IPAA-{level}": percent((100 * right >= level * ids).sum(), len(ids)) for level in IPAA_LEVELS}
 
 
-def view_pairs(scene: Scene) -> list[tuple[int, int, slice, slice]]:
-    """Each unordered pair of views, the lower first, with the slices of the scene's boxes that they hold."""
-    offsets = scene.offsets.tolist()
-    spans = [slice(start, stop) for start, stop in pairwise(offsets)]
-    return [(a, b, spans[a], spans[b]) for a in range(len(spans)) for b in range(a + 1, len(spans))]
-
-
 def solution_scores(scenes: Sequence[Scene], object_ids: Sequence[np.ndarray]) -> Scores:
     """Score ids that hold across all views, with at most one box a view in an object.
 
     ``F1`` is over all instance pairs, pooled. ``whole scenes`` is the share without any mistake.
     """
-    counts = []
+    counts = [np.empty((0, 2), int)]
     hits = claimed = true = whole = 0
     for scene, ids in zip(scenes, object_ids, strict=True):
         codes, views = scene.codes(), scene.view_of_box
         across = views[:, None] < views
         same, joined = (codes[:, None] == codes) & across, (ids[:, None] == ids) & across
-        for _, _, first, second in view_pairs(scene):
-            counts.append(count_right_ids(same[first, second], *joined[first, second].nonzero()))
+        counts.append(count_right_ids(scene, codes, *joined.nonzero()))
         hits += int((same & joined).sum())
         claimed += int(joined.sum())
         true += int(same.sum())
         whole += np.array_equal(same, joined)
     return {
-        **ipaa_scores(np.reshape(counts, (-1, 2))),
+        **ipaa_scores(np.concatenate(counts)),
         "F1": percent(2 * hits, claimed + true),
         "whole scenes": percent(whole, len(scenes)),
     }

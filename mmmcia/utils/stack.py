@@ -21,6 +21,9 @@ def import_mmpretrain() -> None:
         warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
         warnings.filterwarnings("ignore", category=FutureWarning)
         importlib.import_module("mmpretrain.models")
+    # Users can act on neither: mmcv gives the first at any colour jitter, PyTorch 2.1 the second at loading.
+    warnings.filterwarnings("ignore", "Only use 'alpha' for pillow backend")
+    warnings.filterwarnings("ignore", "TypedStorage is deprecated")
 
 
 @cache

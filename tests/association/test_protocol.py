@@ -1,7 +1,9 @@
 """The published protocol, against the authors' evaluator and a loop over pairs."""
 
 import json
+from collections import defaultdict
 from dataclasses import replace
+from functools import reduce
 from itertools import combinations, permutations
 
 import numpy as np
@@ -9,7 +11,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from mmmcia.association.distances import asnet
-from mmmcia.association.epipolar import epipolar_distances, view_angle
+from mmmcia.association.epipolar import epipolar_distances, view_angles
 from mmmcia.association.matching import match_views
 from mmmcia.association.protocol import score_association
 from mmmcia.association.scores import count_right_ids, solution_scores
@@ -74,29 +76,28 @@ def test_epipolar_term_and_angle_equal_the_authors(reference):
     row, column = (
         v.identities.tolist().index(i) for v, i in zip((first, second), pair["instances"], strict=True)
     )
-    assert epipolar_distances(first, second)[row, column] == pytest.approx(pair["epipolar"], rel=1e-6)
-    assert view_angle(first.calibration, second.calibration) == pytest.approx(pair["angle"])
-    with pytest.raises(InputError, match="needs the calibration of cameras 1 and 2"):
-        epipolar_distances(replace(first, calibration=None), second)
+    assert epipolar_distances(scenes[0])[row, len(first) + column] == pytest.approx(
+        pair["epipolar"], rel=1e-6
+    )
+    assert view_angles([first.calibration, second.calibration])[0, 1] == pytest.approx(pair["angle"])
+    with pytest.raises(InputError, match="needs the calibration of camera 2"):
+        epipolar_distances(Scene("two", (first, replace(second, calibration=None))))
 
 
 def test_wildtracks_true_pairs_lie_near_their_epipolar_lines(shared):
     true, false = [], []
     for scene in read_wildtrack(shared("data/wildtrack-labels"))[::20]:
-        for first, second in combinations(scene.views, 2):
-            distances, same = (
-                epipolar_distances(first, second),
-                first.identities[:, None] == second.identities,
-            )
-            true += distances[same].tolist()
-            false += distances[~same].tolist()
+        distances, same = epipolar_distances(scene), scene.codes()[:, None] == scene.codes()
+        across = scene.view_of_box[:, None] < scene.view_of_box
+        true += distances[across & same].tolist()
+        false += distances[across & ~same].tolist()
     assert np.median(true) < np.median(false) / 10
 
 
 def test_costs_are_capped_before_the_assignment():
     # Solved as it stands, the diagonal would win and the cut would then leave only (0, 0).
-    rows, columns = match_views(np.array([[0.5, 0.1], [5.0, 0.8]]))
-    assert (rows.tolist(), columns.tolist()) == ([0], [1])
+    rows, columns = match_views(np.pad([[0.5, 0.1], [5.0, 0.8]], ((0, 2), (2, 0))), np.array([0, 2, 4]))
+    assert (rows.tolist(), columns.tolist()) == ([0], [3])
 
 
 def slow_scores(scenes, embeddings):
@@ -144,10 +145,42 @@ def test_scores_equal_a_loop_over_pairs(seed):
         assert scores[name] == pytest.approx(expected[name])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_breakdowns_equal_a_loop_over_pairs(seed):
+    rng = np.random.default_rng(seed)
+
+    def view(camera):  # an identity's class may differ between views, or be missing
+        ids = rng.permutation(list("abcdef"))[: rng.integers(7)]
+        classes, subclasses = rng.choice(["", "x", "y", "z"], (2, len(ids)))
+        return View(camera, np.zeros((len(ids), 4)), identities=ids, classes=classes, subclasses=subclasses)
+
+    scenes = [Scene(str(n), tuple(map(view, "pqrs"[: 4 - n % 4]))) for n in range(12)]
+    embeddings = [(np.eye(6)[s.codes()] + rng.normal(0, 0.4, (len(s), 6))).round() for s in scenes]
+    levels = {"first": list("012345"), "overlapping": list("456789")}
+    groups = defaultdict(list)
+    for scene, values in zip(scenes, embeddings, strict=True):
+        for (a, x), (b, y) in combinations(zip(scene.views, scene.split(values), strict=True), 2):
+            for i, j in np.ndindex(len(a), len(b)):
+                pair = (a.identities[i] == b.identities[j], -np.linalg.norm(x[i] - y[j]))
+                for prefix, own, others in (("SP", a.classes, b.classes), ("SB", a.subclasses, b.subclasses)):
+                    duplicated = own[i] and own[i] in others[b.identities != a.identities[i]]
+                    name = prefix + ("D" if duplicated else "S")
+                    groups["by_duplication", name].append(pair)
+                    for level, names in levels.items():
+                        if scene.name in names and prefix == "SP":
+                            groups["by_difficulty", level, name].append(pair)
+                            groups["by_difficulty", level].append(pair)
+    scores = score_association(scenes, embeddings, difficulty=levels)
+    assert len(groups) == 10
+    for path, pairs in groups.items():
+        expected = 100 * average_precision_score(*zip(*pairs, strict=True))
+        assert reduce(dict.get, path, scores)["AP"] == pytest.approx(expected)
+
+
 def test_right_ids_by_hand():
     # a and b are shared, c and d are single. a is matched, and c wrongly takes b.
-    same = np.array(list("abc"))[:, None] == np.array(list("abd"))
-    assert count_right_ids(same, np.array([0, 2]), np.array([0, 1])) == (2, 4)
+    scene = labelled("pair", "abc", "abd")
+    assert count_right_ids(scene, scene.codes(), np.array([0, 2]), np.array([3, 4])).tolist() == [[2, 4]]
 
 
 def test_solution_scores_by_hand():

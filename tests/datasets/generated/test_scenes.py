@@ -4,13 +4,14 @@ import json
 import numpy as np
 import pytest
 
-from mmmcia.association.epipolar import epipolar_distances, view_angle
+from mmmcia.association.epipolar import epipolar_distances, view_angles
 from mmmcia.datasets.generated import generate_crops, generate_scenes, scenes
 from mmmcia.datasets.generated.layout import DIFFICULTIES, choose_products
 from mmmcia.datasets.generated.products import catalogue
 from mmmcia.datasets.generated.rig import intrinsics, set_up
 from mmmcia.datasets.generated.seeds import stream
 from mmmcia.datasets.readers.messytable import read_messytable
+from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import image_size
 
@@ -68,7 +69,7 @@ def test_ids_follow_geometry_but_neither_order_nor_size_of_ids_tells_anything(ev
     for scene in every_scene:
         for first, second in itertools.combinations(scene.views, 2):
             same = first.identities[:, None] == second.identities
-            distances = epipolar_distances(first, second)
+            distances = epipolar_distances(Scene(scene.name, (first, second)))[: len(first), len(first) :]
             true.extend(distances[same])
             false.extend(distances[~same])
             places.extend((np.argwhere(same) + 0.5) / same.shape)
@@ -105,10 +106,10 @@ def test_ten_scenes_share_a_set_up_and_splits_share_none(every_scene):
 def test_cameras_keep_a_rough_place_and_views_differ_by_up_to_150_degrees():
     rng, lenses = np.random.default_rng(0), intrinsics(0, SIZE)
     rigs = [[station.camera for station in set_up(rng, lenses)] for _ in range(40)]
-    angles = [view_angle(*pair) for rig in rigs for pair in itertools.combinations(rig, 2)]
+    angles = [view_angles(pair)[0, 1] for rig in rigs for pair in itertools.combinations(rig, 2)]
     assert np.histogram(angles, np.arange(0, 151, 15))[0].all() and max(angles) < 155
     assert all(rig[0].rotation[2, 2] < -0.95 for rig in rigs)
-    assert 40 < max(view_angle(a[4], b[4]) for a, b in itertools.combinations(rigs, 2)) < 90
+    assert 40 < max(view_angles([a[4], b[4]])[0, 1] for a, b in itertools.combinations(rigs, 2)) < 90
 
 
 def test_a_scene_depends_on_its_seed_split_and_index_alone(root, tmp_path):
