@@ -18,7 +18,7 @@ _PAIRS = 47_132_221
 def scores(inputs: Inputs) -> Figures:
     """With the epipolar term and every breakdown, against a loop over pairs and scikit-learn.
 
-    The baseline is timed on three scenes and scaled, and computes only the overall AP and FPR-95.
+    The baseline is timed on twelve scenes and scaled, and computes only the overall AP and FPR-95.
     """
     return beside(fresh(_loop, inputs), ours=fresh(_ours, inputs))
 
@@ -49,7 +49,7 @@ def _loop(inputs: Inputs) -> Figures:
 
     from mmmcia.association.epipolar import fundamental_matrices
 
-    scenes, rng = inputs.test_scenes(3), np.random.default_rng(0)
+    scenes, rng = inputs.test_scenes(12), np.random.default_rng(0)
     embeddings = [_embedded(scene, rng) for scene in scenes]
     distances, same = [], []
     with timed() as figures:

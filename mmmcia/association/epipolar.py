@@ -40,7 +40,8 @@ def epipolar_distances(scene: Scene) -> np.ndarray:
     matrices = fundamental_matrices(cameras).transpose(0, 3, 1, 2).reshape(3 * views, 3 * views)
     lines = (flat @ matrices).reshape(points.shape)
     lines /= (np.hypot(lines[..., 0], lines[..., 1]).clip(1e-30) * np.hypot(*np.array(sizes).T))[..., None]
-    return np.abs(lines.reshape(flat.shape) @ flat.T)
+    signed = lines.reshape(flat.shape) @ flat.T
+    return np.abs(signed, out=signed)
 
 
 def view_angles(cameras: Sequence[Camera | None]) -> np.ndarray:

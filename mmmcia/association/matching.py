@@ -15,7 +15,8 @@ def match_views(distances: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray,
     Rows are read for the earlier view of a pair. Costs are capped before the assignment is solved:
     cutting only afterwards gives another matching about one time in ten.
     """
-    costs = np.minimum(np.trunc(distances * _STEPS), _CUT + 1)
+    costs = distances * _STEPS
+    np.trunc(np.minimum(costs, _CUT + 1, out=costs), out=costs)
     rows, columns = [np.empty(0, int)], [np.empty(0, int)]
     for (top, bottom), (left, right) in combinations(pairwise(offsets.tolist()), 2):
         row, column = linear_sum_assignment(costs[top:bottom, left:right])

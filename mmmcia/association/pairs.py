@@ -45,7 +45,8 @@ class InstancePairs:
         views, every_view = scene.view_of_box, np.arange(len(scene.views))
         distances = distance(embedding, embedding)
         if esc and len(scene.views) > 1:
-            distances = (10 * epipolar_distances(scene) + distances) / 50
+            distances += 10 * epipolar_distances(scene)
+            distances /= 50
         across, same = views[:, None] < views, codes[:, None] == codes
         self.distances[span], self.same[span] = distances[across], same[across]
         box, later = (views[:, None] < every_view).nonzero()
@@ -53,14 +54,14 @@ class InstancePairs:
         twins = np.unravel_index(np.flatnonzero(same), same.shape)
         return [
             view_angles([view.calibration for view in scene.views])[upper],
-            np.bincount(views, minlength=len(every_view))[later],
+            np.diff(scene.offsets)[later],
             upper.cumsum().reshape(upper.shape)[views[box], later] - 1,
             *(_duplicated(scene, column, *twins)[box, later] for column in ("classes", "subclasses")),
         ]
 
     def ranking(self, run_groups: np.ndarray) -> Ranking:
         """From a small integer for each run."""
-        compact = run_groups.astype(np.min_scalar_type(run_groups.max()))
+        compact = run_groups.astype(np.min_scalar_type(run_groups.max() + 1))
         return Ranking(self.distances, self.same, compact.repeat(self.run_lengths), np.unique(compact))
 
     def match(self, scale: float) -> np.ndarray:
@@ -79,9 +80,7 @@ def _duplicated(scene: Scene, column: str, box: np.ndarray, twin: np.ndarray) ->
 
     ``box`` and ``twin`` list the pairs of one identity.
     """
-    codes, views = scene.codes(column), scene.view_of_box
-    counts = np.zeros((codes.max(initial=0) + 1, len(scene.views)), int)
-    np.add.at(counts, (codes, views), 1)
-    others = counts[codes]
-    others[box, views[twin]] -= codes[box] == codes[twin]
+    codes = scene.codes(column)
+    others = scene.tally(codes)[codes]
+    others[box, scene.view_of_box[twin]] -= codes[box] == codes[twin]
     return others > 0

@@ -52,7 +52,7 @@ def score_association(
     kind, bins = kinds[1].ravel(), np.nan_to_num(np.ceil(pairs.angles / _ANGLE_BIN).clip(1)).astype(int)
     groups = 4 * kind[pairs.scene_of_view_pair[pairs.run_view_pairs]]
     groups += sum(bit * pairs.run_duplicated[column] for column, bit in _BITS.items())
-    with ThreadPoolExecutor(1) as pool:  # NumPy sorts without the interpreter's lock, which matching needs
+    with ThreadPoolExecutor(2) as pool:  # NumPy sorts without the interpreter's lock, which matching needs
         rankings = pool.map(pairs.ranking, (groups, bins[pairs.run_view_pairs]))
         counts = pairs.match(scale)
         ranking, by_bin = rankings

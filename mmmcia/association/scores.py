@@ -25,12 +25,14 @@ class Ranking:
     def __init__(
         self, distances: np.ndarray, same: np.ndarray, group: np.ndarray, groups: np.ndarray
     ) -> None:
-        true = distances[same]
-        order = true.argsort()
-        self.groups, self.true, self.group_of_true = groups, true[order], group[same][order]
+        """``group`` holds one of the ``groups`` for each pair, and is overwritten."""
+        true = np.flatnonzero(same)
+        true = true[distances[true].argsort()]
+        self.groups, self.true, self.group_of_true = groups, distances[true], group[true]
+        group[true] = groups.max() + 1
         self.errors, self.false = {}, {}
         for number in groups:
-            false = distances[(group == number) & ~same]
+            false = distances[group == number]
             false.sort()
             self.errors[number] = false.searchsorted(self.true, "right").astype(
                 np.min_scalar_type(len(false))
@@ -39,7 +41,7 @@ class Ranking:
 
     def curve(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the groups' true pairs, nearest first: the precision there, and the false pairs so far."""
-        chosen = np.flatnonzero(np.isin(self.group_of_true, groups))
+        chosen = np.flatnonzero(np.isin(np.arange(self.groups.max() + 1), groups)[self.group_of_true])
         true, errors = self.true[chosen], np.zeros(len(chosen), int)
         for number in groups:
             errors += self.errors[number][chosen]
@@ -63,9 +65,7 @@ def count_right_ids(scene: Scene, codes: np.ndarray, first: np.ndarray, second: 
     ``codes`` are the scene's identities, and box ``first[k]`` is matched to ``second[k]`` of a later view.
     An id in both views is right when matched to itself, and an id in one view when left unmatched.
     """
-    views, count = scene.view_of_box, len(scene.views)
-    seen = np.zeros((codes.max(initial=0) + 1, count), int)
-    seen[codes, views] = 1
+    views, count, seen = scene.view_of_box, len(scene.views), scene.tally(codes)
     shared, sizes = seen.T @ seen, seen.sum(0)
     right = sizes[:, None] + sizes - 2 * shared  # with nothing matched: the ids in one view
     ids = right + shared

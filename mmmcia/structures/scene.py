@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -88,12 +89,12 @@ class Scene:
         """The number of boxes."""
         return sum(map(len, self.views))
 
-    @property
+    @cached_property
     def offsets(self) -> np.ndarray:
         """View v holds the boxes from ``offsets[v]`` up to ``offsets[v + 1]``."""
         return np.cumsum([0, *map(len, self.views)])
 
-    @property
+    @cached_property
     def view_of_box(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.views)), np.diff(self.offsets))
 
@@ -130,6 +131,11 @@ class Scene:
         blank = values == ""
         codes[blank] = len(names) + np.arange(blank.sum())
         return codes
+
+    def tally(self, codes: np.ndarray) -> np.ndarray:
+        """(codes, views): how many of each view's boxes have each of the `codes`."""
+        shape = codes.max(initial=0) + 1, len(self.views)
+        return np.bincount(codes * shape[1] + self.view_of_box, minlength=shape[0] * shape[1]).reshape(shape)
 
     def check(self, source: object) -> "Scene":
         """Return the scene, or raise for its first unusable box. ``source`` names the file."""

@@ -11,10 +11,8 @@ from mmmcia.utils.errors import InputError
 
 def shared_objects(scene: Scene) -> np.ndarray:
     """(views, views): how many objects two views both hold; 0 on the diagonal."""
-    codes = scene.codes()
-    seen = np.zeros((len(scene.views), codes.max(initial=0) + 1), np.int64)
-    seen[scene.view_of_box, codes] = 1
-    return seen @ seen.T * (1 - np.eye(len(seen), dtype=np.int64))
+    seen = scene.tally(scene.codes())
+    return seen.T @ seen * (1 - np.eye(len(scene.views), dtype=np.int64))
 
 
 def draw_triplets(scene: Scene, first: int, second: int, count: int, rng: np.random.Generator) -> np.ndarray:
