@@ -5,7 +5,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from benchmarks import association, commands, encoders, retrieval
+from benchmarks import association, commands, encoders, limit, retrieval
 
 
 def main() -> None:
@@ -18,6 +18,7 @@ def main() -> None:
     args = parser.parse_args()
     inputs = encoders.Inputs(args.work_dir, args.fast_model)
     jobs = {
+        "limit": partial(limit.limit, inputs),
         "vit-embed": partial(encoders.vit_embeddings, inputs),
         "hrcn-embed": partial(encoders.hrcn_embeddings, inputs),
         "frames-to-ids": partial(encoders.frames_to_ids, inputs),

@@ -47,25 +47,49 @@ def score_association(
     pairs = InstancePairs(scenes, embeddings, distance, esc)
     scale = 1.0 if esc else max(float(np.percentile(pairs.distances, 95)), 1e-30)
     levels = {level: np.isin([s.name for s in scenes], names) for level, names in (difficulty or {}).items()}
-    # Scenes that are in the same levels are of one kind. A group is a kind and two bits of duplication.
-    kinds = np.unique(np.column_stack([np.zeros(len(scenes)), *levels.values()]), axis=0, return_inverse=True)
-    kind, bins = kinds[1].ravel(), np.nan_to_num(np.ceil(pairs.angles / _ANGLE_BIN).clip(1)).astype(int)
-    groups = 4 * kind[pairs.scene_of_view_pair[pairs.run_view_pairs]]
-    groups += sum(bit * pairs.run_duplicated[column] for column, bit in _BITS.items())
+    bins = np.nan_to_num(np.ceil(pairs.angles / _ANGLE_BIN).clip(1)).astype(int)  # 0 without calibration
     with ThreadPoolExecutor(2) as pool:  # NumPy sorts without the interpreter's lock, which matching needs
-        rankings = pool.map(pairs.ranking, (groups, bins[pairs.run_view_pairs]))
+        ranked, ranked_bins = pool.submit(_rank, pairs, levels), pool.submit(_rank_bins, pairs, bins)
         counts = pairs.match(scale)
-        ranking, by_bin = rankings
-
-    precision, _ = ranking.curve(ranking.groups)
-    curve = np.unique(np.linspace(0, len(precision) - 1, _CURVE_POINTS).astype(int))
+    overall, details = ranked.result()
     scores: dict[str, Any] = {
-        **ranking.scores(ranking.groups),
+        **overall,
         **ipaa_scores(counts),
         "protocol": "published: two views at a time, "
         + ("with the epipolar constraint" if esc else "cut at 0.7 of this split's 95th percentile"),
         "view_pairs": len(counts),
         "instance_pairs": len(pairs.same),
+        **details,
+    }
+    for level, chosen in levels.items():
+        scores["by_difficulty"][level] |= ipaa_scores(counts[chosen[pairs.scene_of_view_pair]])
+    if by_angle := {
+        f"{(k - 1) * _ANGLE_BIN}-{k * _ANGLE_BIN}": group | ipaa_scores(counts[bins == k])
+        for k, group in ranked_bins.result().items()
+    }:
+        scores["by_angle"] = _normalised(by_angle, by_angle.get(f"0-{_ANGLE_BIN}"))
+    return scores
+
+
+def _rank_bins(pairs: InstancePairs, bins: np.ndarray) -> dict[int, Scores]:
+    """AP and FPR-95 for each positive number in ``bins``, which has one a view pair."""
+    if not bins.any():
+        return {}
+    ranking = pairs.ranking(bins[pairs.run_view_pairs])
+    return {k: ranking.scores(ranking.groups[ranking.groups == k]) for k in np.unique(bins[bins > 0])}
+
+
+def _rank(pairs: InstancePairs, levels: Mapping[str, np.ndarray]) -> tuple[Scores, dict[str, Any]]:
+    """Overall AP and FPR-95; then the curve, and both by duplication and by ``levels`` (scene masks)."""
+    # Scenes that are in the same levels are of one kind. A group is a kind and two bits of duplication.
+    membership = np.column_stack([np.zeros(len(pairs.scenes)), *levels.values()])
+    kind = np.unique(membership, axis=0, return_inverse=True)[1].ravel()
+    bits = sum(bit * pairs.run_duplicated[column] for column, bit in _BITS.items())
+    ranking = pairs.ranking(4 * kind[pairs.scene_of_view_pair[pairs.run_view_pairs]] + bits)
+
+    precision, _ = ranking.curve(ranking.groups)
+    curve = np.unique(np.linspace(0, len(precision) - 1, _CURVE_POINTS).astype(int))
+    details: dict[str, Any] = {
         "true_pairs": len(precision),
         "precision_recall": {
             "recall": (100 * (curve + 1) / len(precision)).tolist(),
@@ -73,28 +97,20 @@ def score_association(
         },
     }
 
-    if by_angle := {
-        f"{(k - 1) * _ANGLE_BIN}-{k * _ANGLE_BIN}": by_bin.scores(by_bin.groups[by_bin.groups == k])
-        | ipaa_scores(counts[bins == k])
-        for k in np.unique(bins[bins > 0])
-    }:
-        scores["by_angle"] = _normalised(by_angle, by_angle.get(f"0-{_ANGLE_BIN}"))
-
     by_duplication: dict[str, Scores] = {}
     for column in _BITS:
-        if any(getattr(view, column) is not None for scene in scenes for view in scene.views):
+        if any(getattr(view, column) is not None for scene in pairs.scenes for view in scene.views):
             by_duplication |= _by_duplication(ranking, ranking.groups, column)
     if by_duplication:
-        scores["by_duplication"] = _normalised(by_duplication, by_duplication.get("SPS"))
+        details["by_duplication"] = _normalised(by_duplication, by_duplication.get("SPS"))
 
     base = None
     for level, chosen in levels.items():
         inside = ranking.groups[np.isin(ranking.groups // 4, kind[chosen])]
         parts = _by_duplication(ranking, inside, "classes")
         base = base or parts["SPS"]
-        whole = ranking.scores(inside) | ipaa_scores(counts[chosen[pairs.scene_of_view_pair]])
-        scores.setdefault("by_difficulty", {})[level] = whole | _normalised(parts, base)
-    return scores
+        details.setdefault("by_difficulty", {})[level] = ranking.scores(inside) | _normalised(parts, base)
+    return ranking.scores(ranking.groups), details
 
 
 def _by_duplication(ranking: Ranking, groups: np.ndarray, column: str) -> dict[str, Scores]:

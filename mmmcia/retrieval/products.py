@@ -2,14 +2,15 @@
 
 import numpy as np
 import torch
+from torch.backends.cpu import get_cpu_capability
 
 from mmmcia.utils.errors import InputError
 
 
 def product(queries: torch.Tensor, tile: torch.Tensor) -> torch.Tensor:
     """All dot products (Q, G) of (Q, D) with (G, D), summed in fp32 and returned in the inputs' type."""
-    if queries.is_cpu and torch.backends.mkldnn.is_available():
-        # torch.mm sends fp32 to MKL, which leaves AVX-512 unused on AMD processors; oneDNN does not.
+    if queries.is_cpu and torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512":
+        # torch.mm sends fp32 to MKL, which leaves AVX-512 unused on AMD processors. With only AVX2, MKL wins.
         return torch.ops.mkldnn._linear_pointwise(queries, tile, None, "none", [], "")
     return queries @ tile.T
 

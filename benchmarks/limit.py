@@ -1,0 +1,41 @@
+"""The machine's limit: how fast it multiplies large matrices, and how much multiplying each job needs."""
+
+from functools import partial
+from pathlib import Path
+
+from benchmarks.encoders import Inputs
+from benchmarks.timing import Figures, fresh, median_of
+
+_SIDE = 2048
+
+
+def limit(inputs: Inputs) -> Figures:
+    names = ("vit_p3de_messytable", "fast_messytable", "hrcn_veri776")
+    return {"GFLOP/s": fresh(_rates), "GFLOP a crop": {n: fresh(_work, inputs.model(n)) for n in names}}
+
+
+def _rates() -> Figures:
+    import torch
+
+    from mmmcia.retrieval.products import has_native_bf16, product
+
+    first, second = torch.rand(2, _SIDE, _SIDE)
+    products = {"fp32": partial(product, first, second)}
+    if has_native_bf16():
+        products["bf16"] = partial(product, first.bfloat16(), second.bfloat16())
+    return {name: 2e-9 * _SIDE**3 / median_of(job, 15)["seconds"] for name, job in products.items()}
+
+
+def _work(checkpoint: Path) -> Figures:
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from mmmcia.apis import load_model
+    from mmmcia.structures.sample import Place
+
+    model = load_model(checkpoint)
+    place = Place(torch.zeros(1).long(), torch.ones(1, 4), torch.ones(1, 2))
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:  # it misses fused attention
+        model.encoder().embed(torch.zeros(1, 3, *model.patch.size), place)
+    return {"forward": counter.get_total_flops() / 1e9}
