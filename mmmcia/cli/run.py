@@ -1,10 +1,12 @@
 """``mmmcia train`` and ``mmmcia test``."""
 
+import gc
 import os
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from mmengine.config import Config, DictAction
+from torch import distributed
 
 from mmmcia.cli.output import report_scores
 from mmmcia.engine import run
@@ -17,11 +19,20 @@ def train(args: Namespace) -> None:
         config.optim_wrapper.type = "AmpOptimWrapper"
         config.model.precision = "fp32"  # the model then leaves the choice to the wrapper
     run.train(config, args.resume)
+    _leave_group()
 
 
 def test(args: Namespace) -> None:
     if scores := run.test(_configure(args), args.checkpoint, _options(args), args.show_dir):
         report_scores(scores, args.out)
+    _leave_group()
+
+
+def _leave_group() -> None:
+    """End the backend's threads: one still at work when Python exits aborts the process."""
+    if distributed.is_available() and distributed.is_initialized():
+        gc.collect()  # the runner's model holds the group, and is in a cycle
+        distributed.destroy_process_group()
 
 
 def _configure(args: Namespace) -> Config:

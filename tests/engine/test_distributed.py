@@ -79,3 +79,15 @@ def test_retrieval_trains_under_torchrun_and_tests_under_slurm_to_the_same_score
     )
     mmmcia("test", TINY["retrieval"], last_checkpoint("w"), *data, "one.json")
     assert figures("two.json") == figures("one.json") and figures("two.json")["scored_queries"] == 48
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="lists threads as Linux does")
+def test_a_distributed_run_leaves_no_backend_thread_to_abort_the_exit(crops_table):
+    Path("run.py").write_text(
+        "import sys, pathlib, torch\nfrom mmmcia.cli import main\n"
+        "assert main(sys.argv[1:]) == 0 and not torch.distributed.is_initialized()\n"
+        "assert not [t for t in pathlib.Path('/proc/self/task').glob('*/comm') if 'gloo' in t.read_text()]\n"
+    )
+    options = "--data-root", crops_table, "--launcher", "pytorch", "--cfg-options", "train_cfg.max_epochs=1"
+    group = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    run_program("run.py", "train", TINY["retrieval"], *options, **group)
