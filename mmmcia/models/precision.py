@@ -6,6 +6,7 @@ from functools import cache
 import torch
 
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.hardware import cpu_has_bf16
 
 PRECISIONS = ("auto", "bf16", "fp32")
 
@@ -15,8 +16,7 @@ def has_fast_bf16(device_type: str) -> bool:
     """Whether the hardware computes in bf16. Where it is only emulated, it is slower than fp32."""
     if device_type == "cuda":
         return torch.cuda.get_device_capability()[0] >= 8
-    # Older PyTorch cannot tell, and has slow bf16 attention on the CPU anyway.
-    return device_type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return device_type == "cpu" and cpu_has_bf16()
 
 
 def uses_bf16(precision: str, device: torch.device) -> bool:

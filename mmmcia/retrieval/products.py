@@ -5,6 +5,7 @@ import torch
 from torch.backends.cpu import get_cpu_capability
 
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.hardware import cpu_has_bf16
 
 
 def product(queries: torch.Tensor, tile: torch.Tensor) -> torch.Tensor:
@@ -32,6 +33,5 @@ def usable_device(name: str) -> torch.device:
 
 
 def has_native_bf16() -> bool:
-    """Whether this CPU multiplies bf16 in hardware. A PyTorch too old to tell counts as no."""
-    probe = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
-    return torch.backends.mkldnn.is_available() and probe is not None and probe()
+    """Whether `product` multiplies bf16 in the CPU's hardware."""
+    return torch.backends.mkldnn.is_available() and cpu_has_bf16()
