@@ -61,8 +61,7 @@ class InstancePairs:
 
     def ranking(self, run_groups: np.ndarray) -> Ranking:
         """From a small integer for each run."""
-        compact = run_groups.astype(np.min_scalar_type(run_groups.max() + 1))
-        return Ranking(self.distances, self.same, compact.repeat(self.run_lengths), np.unique(compact))
+        return Ranking(self.distances, self.same, run_groups, self.run_lengths)
 
     def match(self, scale: float) -> np.ndarray:
         """(view pairs, 2): right ids and all ids, after matching on distances divided by ``scale``."""

@@ -23,15 +23,18 @@ class Ranking:
     """
 
     def __init__(
-        self, distances: np.ndarray, same: np.ndarray, group: np.ndarray, groups: np.ndarray
+        self, distances: np.ndarray, same: np.ndarray, run_groups: np.ndarray, run_lengths: np.ndarray
     ) -> None:
-        """``group`` holds one of the ``groups`` for each pair, and is overwritten."""
+        """The pairs come in runs of ``run_lengths``, and each run has a small integer as its group."""
+        self.groups = np.unique(run_groups)
+        no_group = int(self.groups[-1]) + 1
+        group = run_groups.astype(np.min_scalar_type(no_group)).repeat(run_lengths)
         true = np.flatnonzero(same)
         true = true[distances[true].argsort()]
-        self.groups, self.true, self.group_of_true = groups, distances[true], group[true]
-        group[true] = groups.max() + 1
+        self.true, self.group_of_true = distances[true], group[true]
+        group[true] = no_group
         self.errors, self.false = {}, {}
-        for number in groups:
+        for number in self.groups.tolist():
             false = distances[group == number]
             false.sort()
             self.errors[number] = false.searchsorted(self.true, "right").astype(
