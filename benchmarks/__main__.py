@@ -27,7 +27,7 @@ def main() -> None:
         "loader": partial(encoders.loader, inputs),
         **{f"retrieval-{size}": partial(retrieval.scores, size) for size in retrieval.SIZES},
         "retrieval-poor": partial(retrieval.scores, "wild-large", share=0.1, poor=True),
-        "rerank": retrieval.reranking,
+        "rerank": partial(retrieval.scores, "wild-small", rerank=True),
         "gallery": retrieval.gallery,
         "association-scores": partial(association.scores, inputs),
         "growth": partial(association.growth, inputs),

@@ -14,6 +14,12 @@ from mmmcia.datasets.readers.table import read_table
 from mmmcia.structures import Scene
 
 _SEED = 7
+_SIDES = {
+    "torch": {},
+    "openvino": {"runtime": "openvino"},
+    "torch fp32": {"precision": "fp32"},
+    "openvino fp32": {"precision": "fp32", "runtime": "openvino"},
+}
 
 
 @dataclass(frozen=True)
@@ -80,12 +86,7 @@ def _train_briefly(inputs: Inputs) -> Figures:
 def vit_embeddings(inputs: Inputs) -> Figures:
     """JPEG frames to ViT-P3DE* embeddings, against timm in fp32 with one Pillow resize a crop."""
     model = inputs.model("vit_p3de_messytable")
-    sides = {
-        "torch": fresh(_embed_scenes, inputs, model, {}),
-        "openvino": fresh(_embed_scenes, inputs, model, {"runtime": "openvino"}),
-        "torch fp32": fresh(_embed_scenes, inputs, model, {"precision": "fp32"}),
-        "openvino fp32": fresh(_embed_scenes, inputs, model, {"precision": "fp32", "runtime": "openvino"}),
-    }
+    sides = {side: fresh(_embed_scenes, inputs, model, options) for side, options in _SIDES.items()}
     return beside(fresh(_timm_pipeline, inputs, False), **sides)
 
 
@@ -157,11 +158,7 @@ def _associate(inputs: Inputs, checkpoint: Path, runtime: str) -> Figures:
 def hrcn_embeddings(inputs: Inputs) -> Figures:
     """Crop files to HRCN embeddings at 256×256, against the same model run eagerly in fp32."""
     model = inputs.model("hrcn_veri776")
-    sides = {
-        "torch": fresh(_embed_crops, inputs, model, {}),
-        "openvino": fresh(_embed_crops, inputs, model, {"runtime": "openvino"}),
-        "torch fp32": fresh(_embed_crops, inputs, model, {"precision": "fp32"}),
-    }
+    sides = {side: fresh(_embed_crops, inputs, model, options) for side, options in _SIDES.items()}
     return beside(fresh(_embed_crops, inputs, model, None), **sides)
 
 

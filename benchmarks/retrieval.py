@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.timing import Figures, fresh, timed
+from benchmarks.timing import Figures, beside, fresh, timed
 from mmmcia.retrieval.gallery import Gallery, add_to_gallery
 from mmmcia.retrieval.measures import HEADLINE
 from mmmcia.retrieval.scores import Embedded, score_retrieval
@@ -17,32 +17,22 @@ SIZES = {
     "wild-large": (10_000, 128_517, 10_000, 174, 1.24),
 }
 WIDTH = 2048
-_LATENT, _MAKES, _BLOCK = 128, 150, 1000
+_LATENT, _MAKES, _BLOCK, _SAMPLE = 128, 150, 1000, 2000
 
 
-def scores(size: str, *, share: float = 1, baseline_queries: int = 2000, poor: bool = False) -> Figures:
+def scores(size: str, *, share: float = 1, poor: bool = False, rerank: bool = False) -> Figures:
     """All scores, against ``torch.mm`` and a full ``np.argsort``, which stop short of any score.
 
     Both sides have imported PyTorch before the clock starts. The baseline runs in blocks of 1,000 on the
-    first ``baseline_queries`` queries, and its time is scaled to all of them.
+    first 2,000 queries, and its time is scaled to all of them.
 
     Args:
         share: The share of the queries to use.
         poor: Drown the identities in noise, so that targets rank deep.
+        rerank: Re-rank, against only the first step of the dense form: all N × N distances, sorted.
     """
-    ours = fresh(_our_scores, size, share, poor, False)
-    baseline = fresh(_dense_ranking, size, share, poor, baseline_queries)
-    return {"ours": ours, "baseline": baseline, "speedup": baseline["seconds"] / ours["seconds"]}
-
-
-def reranking(size: str = "wild-small", *, share: float = 1, baseline_queries: int = 2000) -> Figures:
-    """Re-ranked scores, against only the first step of the dense form: all N × N distances, sorted.
-
-    The baseline runs on ``baseline_queries`` of the N rows and is scaled to all, so it is a lower bound.
-    """
-    ours = fresh(_our_scores, size, share, False, True)
-    baseline = fresh(_dense_ranking, size, share, False, baseline_queries, True)
-    return {"ours": ours, "baseline": baseline, "speedup": baseline["seconds"] / ours["seconds"]}
+    ours = fresh(_our_scores, size, share, poor, rerank)
+    return beside(fresh(_dense_ranking, size, share, poor, rerank), ours=ours)
 
 
 def gallery(entries: int = 1_000_000, width: int = 512) -> Figures:
@@ -94,7 +84,7 @@ def _our_scores(size: str, share: float, poor: bool, rerank: bool) -> Figures:
     return {**figures, "queries": len(query), **{key: result[key] for key in HEADLINE}}
 
 
-def _dense_ranking(size: str, share: float, poor: bool, sample: int, pooled: bool = False) -> Figures:
+def _dense_ranking(size: str, share: float, poor: bool, pooled: bool) -> Figures:
     import torch
 
     query, entries = (torch.from_numpy(items.embeddings) for items in features(size, share, poor))
@@ -103,9 +93,9 @@ def _dense_ranking(size: str, share: float, poor: bool, sample: int, pooled: boo
     if pooled:
         query = entries = torch.cat([query, entries])
     with timed() as figures:
-        for block in query[:sample].split(_BLOCK):
+        for block in query[:_SAMPLE].split(_BLOCK):
             np.argsort(torch.mm(-block, entries.T).numpy(), axis=1)
-    count = min(sample, len(query))
+    count = min(_SAMPLE, len(query))
     for clock in ("seconds", "cpu_seconds"):
         figures[clock] *= len(query) / count
     return {**figures, "timed_queries": count}
