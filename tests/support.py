@@ -6,7 +6,15 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-TINY = {task: ROOT / "tests" / "tiny" / f"{task}.py" for task in ("association", "retrieval")}
+TASKS = ["association", "retrieval"]
+TINY = {task: ROOT / "tests" / "tiny" / f"{task}.py" for task in TASKS}
+
+
+class Touches:
+    """Unpickling it makes a file named ran."""
+
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
 
 
 def run_program(*arguments, check=True, **environment):

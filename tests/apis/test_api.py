@@ -9,6 +9,7 @@ from itertools import islice, repeat
 import numpy as np
 import pytest
 import torch
+from support import TASKS
 
 from mmmcia.apis import associate, associate_scenes, explain_pair, export_onnx, index, load_model, search
 from mmmcia.datasets.readers.messytable import read_messytable
@@ -16,8 +17,6 @@ from mmmcia.datasets.readers.table import read_table
 from mmmcia.structures import Scene, View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import read_image
-
-TASKS = ["association", "retrieval"]
 
 
 @pytest.fixture(scope="module")

@@ -5,18 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import ROOT, TINY
+from support import ROOT, TINY, Touches
 
 from mmmcia.apis import load_model
 from mmmcia.datasets.readers.embeddings import read_embeddings
 from mmmcia.utils.errors import InputError
 
 STORED = ROOT / "tests" / "stored"
-
-
-class Touches:
-    def __reduce__(self):
-        return Path.touch, (Path("ran"),)
 
 
 def changed(source, change):

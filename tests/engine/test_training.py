@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, TINY, run_program
+from support import ROOT, TASKS, TINY, run_program
 
 from mmmcia.engine import run
 from mmmcia.engine.runner import last_checkpoint
 
-TASKS = ["association", "retrieval"]
 NO_SOLVER = ("--cfg-options", "val_evaluator.solve=False")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import ROOT
+from support import ROOT, Touches
 
 from mmmcia.apis import associate, load_model
 from mmmcia.apis.detector import _read_without_objects
@@ -110,11 +110,6 @@ def test_missing_ops_are_explained(mmmcia, scenes_root):
         fails=True,
     )
     assert "compiled ops" in error and "micromamba create" in error
-
-
-class Touches:
-    def __reduce__(self):
-        return Path.touch, (Path("ran"),)
 
 
 def test_a_detectors_checkpoint_gives_its_tensors_and_runs_nothing():
