@@ -1,13 +1,19 @@
 """What several folders of tests share, apart from fixtures."""
 
+import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import torch
+
 ROOT = Path(__file__).parent.parent
 TASKS = ["association", "retrieval"]
 TINY = {task: ROOT / "tests" / "tiny" / f"{task}.py" for task in TASKS}
+HAS_GPU = torch.cuda.is_available()
+DEVICE = "cuda" if HAS_GPU else "cpu:0"  # any name but "cpu" takes the path that a GPU takes
 
 
 class Touches:
@@ -27,3 +33,30 @@ def run_program(*arguments, check=True, **environment):
     )
     assert not (check and done.returncode), done.stdout[-2000:] + done.stderr[-4000:]
     return done
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+def launch(script, *arguments, **environment):
+    """Run one of ``tools/``."""
+    environment = {"PORT": free_port(), "OMP_NUM_THREADS": "1", **environment}
+    run_program(ROOT / "tools" / script, *arguments, **environment)
+
+
+def figures(path):
+    return {name: value for name, value in json.loads(Path(path).read_text()).items() if name != "provenance"}
+
+
+def weights(path):
+    """Those of a checkpoint, or of a work folder's last one."""
+    from mmmcia.engine.runner import last_checkpoint
+
+    return torch.load(last_checkpoint(path) if Path(path).is_dir() else path, weights_only=True)["state_dict"]
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)

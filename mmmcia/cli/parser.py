@@ -155,6 +155,7 @@ def _add_scoring(commands: Any) -> None:
     retrieval.add_argument("--metric", choices=("cosine", "euclidean"), default="cosine")
     retrieval.add_argument("--rerank", action="store_true", help="k-reciprocal re-ranking")
     retrieval.add_argument("--expand", action="store_true", help="query expansion")
+    retrieval.add_argument("--device", default="cpu", help="such as cuda (default: cpu)")
     retrieval.add_argument(
         "--draws", type=_count, help="VehicleID's protocol on one file, with so many draws"
     )

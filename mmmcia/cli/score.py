@@ -41,7 +41,7 @@ def retrieval(args: Namespace) -> None:
     if args.draws and args.gallery:
         raise InputError("--draws draws its own galleries: give one file with all the test crops")
     sides = [Embedded(arrays["embedding"], arrays["identity"], arrays.get("camera")) for arrays in files]
-    options = {"metric": args.metric, "rerank": args.rerank, "expand": args.expand}
+    options = {"metric": args.metric, "rerank": args.rerank, "expand": args.expand, "device": args.device}
     try:
         if args.draws:
             scores = score_draws(sides[0], draws=args.draws, **options)

@@ -5,7 +5,7 @@ Euclidean distances are squared throughout, which keeps their order.
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +34,13 @@ def distance_rows(
 ) -> Rows:
     """Yield the row of each query in ``which`` (by default all), in that order. The gallery is not empty."""
     which = np.arange(len(query)) if which is None else which
-    product = _choose_product(len(which) * gallery.values.size, device)
+    if device != "cpu":
+        from mmmcia.retrieval.on_device import distance_blocks
+
+        for indices, rows in distance_blocks(query, gallery, metric, device, which):
+            yield from zip(indices, rows.cpu().numpy(), strict=True)
+        return
+    product = _choose_product(len(which) * gallery.values.size)
     blocks = split_evenly(which, min(_BLOCK_QUERIES, BLOCK_BYTES // (4 * len(gallery))))
     dots = np.empty((len(blocks[0]), len(gallery)), np.float32)
     # Tiles all have one shape, with no ragged edge, so that equal gallery rows are rounded alike and tie.
@@ -54,10 +60,11 @@ def distances_to(query: Vectors, index: int, gallery: Vectors, metric: str) -> n
     return to_distances(row_dots(gallery.values, query.values[index]), query, index, gallery, metric)
 
 
-def to_distances(dots: np.ndarray, query: Vectors, index: int, gallery: Vectors, metric: str) -> np.ndarray:
+def to_distances(dots: Any, query: Vectors, index: Any, gallery: Vectors, metric: str) -> Any:
     """Turn one query's dot products (G,) into 1 − cosine or the squared Euclidean distance, in place.
 
     Scaling the products, not the embeddings, needs no normalised copy and keeps whole numbers' ties exact.
+    Tensors serve too, and so do (Q, G) products with an ``index`` that makes the queries a column.
     """
     if metric == "cosine":
         dots *= gallery.scales
@@ -79,9 +86,9 @@ def worth_torch(multiply_adds: int) -> bool:
     return multiply_adds >= (_WORTH_CALLING if "torch" in sys.modules else _WORTH_IMPORTING)
 
 
-def _choose_product(multiply_adds: int, device: str) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    if device == "cpu" and not worth_torch(multiply_adds):
+def _choose_product(multiply_adds: int) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    if not worth_torch(multiply_adds):
         return lambda queries, tile: queries @ tile.T
-    from mmmcia.retrieval import products
+    from mmmcia.retrieval.products import array_product
 
-    return partial(products.array_product, device=products.usable_device(device))
+    return array_product

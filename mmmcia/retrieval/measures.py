@@ -1,6 +1,7 @@
 """AP, CGM, INP and CMC. Each needs only the number of errors that are ranked ahead of each target."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,14 @@ from mmmcia.structures import natural_key
 
 CMC_RANKS = 50
 HEADLINE = ("mAP", "mCGM", "mINP", "CMC@1", "CMC@5", "CMC@10")
+
+Counts = Iterator[tuple[int, np.ndarray]]
+"""Pairs of a query's index and the (T,) numbers of errors ahead of its targets."""
+
+
+def counted(rows: Rows, targets: Targets) -> Counts:
+    for index, row in rows:
+        yield index, errors_ahead(row, targets.of(index), targets.same_identity(index))
 
 
 def errors_ahead(row: np.ndarray, targets: np.ndarray, same_identity: np.ndarray) -> np.ndarray:
@@ -46,14 +55,12 @@ def camera_scores(ahead: np.ndarray, cameras: np.ndarray) -> dict[int, float]:
     return dict(zip((held + UNKNOWN).tolist(), means.tolist(), strict=True))
 
 
-def measure(rows: Rows, targets: Targets) -> dict[str, Any]:
-    """Every score, in percent, from the rows of ``targets.scored`` in any order."""
+def measure(counts: Counts, targets: Targets) -> dict[str, Any]:
+    """Every score, in percent, from the counts of ``targets.scored`` in any order."""
     scores = np.zeros((len(targets.query_cameras), 4))
     by_camera = defaultdict(list)
-    for index, row in rows:
-        entries = targets.of(index)
-        ahead = errors_ahead(row, entries, targets.same_identity(index))
-        cameras = camera_scores(ahead, targets.gallery_cameras[entries])
+    for index, ahead in counts:
+        cameras = camera_scores(ahead, targets.gallery_cameras[targets.of(index)])
         scores[index] = sum(cameras.values()) / len(cameras), *precision_scores(ahead)
         for camera, score in cameras.items():
             by_camera[camera].append(score)

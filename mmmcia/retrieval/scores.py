@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mmmcia.retrieval.distances import Rows, check_metric, distance_rows, worth_torch
+from mmmcia.retrieval.distances import check_metric, distance_rows, worth_torch
 from mmmcia.retrieval.embedded import Embedded, Vectors, checked_pair
-from mmmcia.retrieval.measures import HEADLINE, measure
+from mmmcia.retrieval.measures import HEADLINE, Counts, counted, measure
 from mmmcia.retrieval.targets import UNKNOWN, Targets, check_targets, encode
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.progress import progress
@@ -32,7 +32,7 @@ def score_retrieval(
         metric: "cosine" or "euclidean".
         rerank: Apply k-reciprocal re-ranking.
         expand: Apply query expansion to queries and gallery, before any re-ranking.
-        device: The torch device that computes the products.
+        device: The torch device that computes the distances and ranks them.
 
     Returns:
         Plain JSON values: ``mAP``, ``mCGM``, ``mINP``, ``CMC@1``, ``CMC@5``, ``CMC@10`` and the curve ``CMC``
@@ -48,11 +48,11 @@ def score_retrieval(
     queries, entries = checked_pair(query.embeddings, gallery.embeddings)
     if rerank or expand:
         pool = _Pool(np.concatenate([queries.values, entries.values]), metric, rerank, expand, device)
-        rows = pool.rows(slice(len(queries), None), targets)
+        counts = pool.counts(slice(len(queries), None), targets)
     else:
-        rows = _plain_rows(queries, entries, targets, metric, device)
+        counts = _plain_counts(queries, entries, targets, metric, device)
     split = f"{len(query):,} queries against a gallery of {len(gallery):,}"
-    return {**_measure(rows, targets), "protocol": _protocol(split, targets, metric, rerank, expand)}
+    return {**_measure(counts, targets), "protocol": _protocol(split, targets, metric, rerank, expand)}
 
 
 def score_leave_one_out(
@@ -67,9 +67,9 @@ def score_leave_one_out(
     check_metric(metric)
     targets = Targets(items.identities, items.cameras, items.identities, items.cameras, same_items=True)
     targets.require_some()
-    rows = _Pool(items.embeddings, metric, rerank, expand, device).rows(slice(None), targets)
+    counts = _Pool(items.embeddings, metric, rerank, expand, device).counts(slice(None), targets)
     split = f"Leave-one-out, each of {len(items):,} images against all the others"
-    return {**_measure(rows, targets), "protocol": _protocol(split, targets, metric, rerank, expand)}
+    return {**_measure(counts, targets), "protocol": _protocol(split, targets, metric, rerank, expand)}
 
 
 def score_draws(
@@ -100,7 +100,7 @@ def score_draws(
         asking = identities.copy()
         asking[gallery] = ""
         targets = Targets(asking, None, identities[gallery], None)
-        results.append(_measure(pool.rows(gallery, targets), targets))
+        results.append(_measure(pool.counts(gallery, targets), targets))
     split = (
         f"Mean of {draws} draws (seed {seed}), each with one random image of every identity in a gallery of "
         f"{len(gallery):,} and the other {len(items) - len(gallery):,} as queries"
@@ -133,27 +133,31 @@ class _Pool:
             self._vectors = expanded(self._vectors, device) if expand else self._vectors
             self._reranker = Reranker(self._vectors, metric, device) if rerank else None
 
-    def rows(self, gallery: np.ndarray | slice, targets: Targets) -> Rows:
-        """The rows of ``targets.scored``, which like ``gallery`` points into the pool."""
+    def counts(self, gallery: np.ndarray | slice, targets: Targets) -> Counts:
+        """The counts of ``targets.scored``, which like ``gallery`` points into the pool."""
         entries = self._vectors[gallery]
         if self._reranker is None:
-            return _plain_rows(self._vectors, entries, targets, self._metric, self._device)
+            return _plain_counts(self._vectors, entries, targets, self._metric, self._device)
         rows = distance_rows(self._vectors, entries, self._metric, self._device, targets.scored)
-        return self._reranker.rerank(rows, np.arange(len(self._vectors))[gallery])
+        return counted(self._reranker.rerank(rows, np.arange(len(self._vectors))[gallery]), targets)
 
 
-def _plain_rows(query: Vectors, gallery: Vectors, targets: Targets, metric: str, device: str) -> Rows:
+def _plain_counts(query: Vectors, gallery: Vectors, targets: Targets, metric: str, device: str) -> Counts:
+    if device != "cpu":
+        from mmmcia.retrieval.on_device import counted_on_device
+
+        return counted_on_device(query, gallery, targets, metric, device)
     size = gallery.values.size
-    if (metric, device) == ("cosine", "cpu") and size >= _SCREEN_FROM and worth_torch(len(query) * size):
+    if metric == "cosine" and size >= _SCREEN_FROM and worth_torch(len(query) * size):
         from mmmcia.retrieval import products, screen
 
         if products.has_native_bf16():
-            return screen.screened_rows(query, gallery, targets)
-    return distance_rows(query, gallery, metric, device, targets.scored)
+            return counted(screen.screened_rows(query, gallery, targets), targets)
+    return counted(distance_rows(query, gallery, metric, which=targets.scored), targets)
 
 
-def _measure(rows: Rows, targets: Targets) -> dict[str, Any]:
-    return measure(progress(rows, "Ranking", len(targets.scored)), targets)
+def _measure(counts: Counts, targets: Targets) -> dict[str, Any]:
+    return measure(progress(counts, "Ranking", len(targets.scored)), targets)
 
 
 def _protocol(split: str, targets: Targets, metric: str, rerank: bool, expand: bool) -> str:

@@ -1,29 +1,13 @@
 """Two gloo processes, started by the shipped scripts."""
 
-import json
 import os
-import socket
 from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, TINY, run_program
+from support import TINY, figures, free_port, launch, run_program, weights
 
 from mmmcia.engine.runner import last_checkpoint
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return str(listener.getsockname()[1])
-
-
-def launch(script, *arguments, **environment):
-    run_program(ROOT / "tools" / script, *arguments, PORT=free_port(), OMP_NUM_THREADS="1", **environment)
-
-
-def figures(path):
-    return {name: value for name, value in json.loads(Path(path).read_text()).items() if name != "provenance"}
 
 
 def test_association_on_two_processes_learns_what_one_does(mmmcia, scenes_root):
@@ -36,8 +20,7 @@ def test_association_on_two_processes_learns_what_one_does(mmmcia, scenes_root):
     )
     launch("dist_train.sh", "sgd.py", 2, "--data-root", scenes_root, "--work-dir", "two")
     mmmcia("train", "sgd.py", "--data-root", scenes_root, "--work-dir", "one")
-    one, two = (torch.load(last_checkpoint(name), weights_only=True)["state_dict"] for name in ("one", "two"))
-    torch.testing.assert_close(two, one, atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(weights("two"), weights("one"), atol=1e-4, rtol=1e-3)
 
     data = ("--data-root", scenes_root, "--out")  # three scenes do not divide by two
     launch("dist_test.sh", "sgd.py", last_checkpoint("two"), 2, *data, "two.json")

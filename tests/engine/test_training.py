@@ -8,20 +8,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, TASKS, TINY, run_program
+from support import ROOT, TASKS, TINY, assert_same_weights, run_program, weights
 
 from mmmcia.engine import run
 from mmmcia.engine.runner import last_checkpoint
 
 NO_SOLVER = ("--cfg-options", "val_evaluator.solve=False")
-
-
-def weights(path):
-    return torch.load(last_checkpoint(path) if Path(path).is_dir() else path, weights_only=True)["state_dict"]
-
-
-def assert_same(first, second):
-    torch.testing.assert_close(weights(first), weights(second), atol=0, rtol=0)
 
 
 def test_the_papers_recipe_clearly_improves_ap_on_unseen_scenes(mmmcia, scenes_root):
@@ -95,7 +87,7 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(mmmcia, trained, 
     assert [path.name for path in Path("w").glob("*.pth")] == ["iter_2.pth"]
     shutil.move("w", "moved")
     mmmcia(*arguments, "--resume", "--work-dir", "moved")
-    assert_same("moved", trained(task))
+    assert_same_weights("moved", trained(task))
 
 
 def test_resuming_at_an_epochs_end_with_workers_gives_the_same_weights(mmmcia, trained, crops_table):
@@ -112,7 +104,7 @@ def test_resuming_at_an_epochs_end_with_workers_gives_the_same_weights(mmmcia, t
         "--cfg-options",
         "train_dataloader.num_workers=2",
     )
-    assert_same("w", trained("retrieval"))
+    assert_same_weights("w", trained("retrieval"))
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(mmmcia, crops_table, monkeypatch):

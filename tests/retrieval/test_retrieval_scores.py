@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from retrieval import plain_retrieval as plain
+from support import DEVICE
 
-from mmmcia.retrieval import distances
-from mmmcia.retrieval.measures import HEADLINE, measure
+from mmmcia.retrieval import distances, on_device
+from mmmcia.retrieval.measures import HEADLINE, counted, measure
 from mmmcia.retrieval.scores import (
     Embedded,
     check_targets,
@@ -68,7 +69,8 @@ def test_one_query_by_hand():
 def test_queries_without_a_target_are_skipped():
     tenths = [[1, 2, 6, 3, 4, 5], [2, 4, 5, 3, 1, 6], [2, 3, 4, 5, 6, 1], [1, 2, 3, 4, 5, 6]]
     targets = Targets([1, 2, 3, 4], [0, 1, 2, 0], [1, 1, 1, 2, 2, 3], [1, 1, 2, 0, 1, 2])
-    result = measure(((index, np.array(tenths[index]) / 10) for index in targets.scored), targets)
+    rows = ((index, np.array(tenths[index]) / 10) for index in targets.scored)
+    result = measure(counted(rows, targets), targets)
     assert (result["mCGM"], result["mAP"], result["scored_queries"]) == pytest.approx((56.25, 200 / 3, 2))
     assert result["CMC"] == [50] + [100] * 49
 
@@ -85,7 +87,8 @@ def test_figure_4_of_the_paper(errors, cgm, ap):
 
 
 @given(items(12), items(90), st.sampled_from(distances.METRICS), st.booleans())
-def test_scores_equal_a_full_sort(query, gallery, metric, same_items):
+@pytest.mark.parametrize("device", ["cpu", DEVICE])
+def test_scores_equal_a_full_sort(device, query, gallery, metric, same_items):
     query = gallery if same_items else query
     matrix = plain.distances(query.embeddings, gallery.embeddings, metric)
     expected = plain.scores(matrix, query, gallery, same_items)
@@ -94,7 +97,7 @@ def test_scores_equal_a_full_sort(query, gallery, metric, same_items):
         with pytest.raises(InputError, match="no query has a target"):
             score(*sets, metric=metric)
         return
-    result = score(*sets, metric=metric)
+    result = score(*sets, metric=metric, device=device)
     plain.assert_same_scores(result, expected)
     for breakdown, key in (("by_camera", "CGM"), ("by_query_camera", "mAP")):
         groups = {} if set(expected[breakdown]) == {""} else expected[breakdown]
@@ -103,11 +106,14 @@ def test_scores_equal_a_full_sort(query, gallery, metric, same_items):
         }
 
 
-@pytest.fixture(params=["numpy", "torch"])
+@pytest.fixture(params=["numpy", "torch", "device"])
 def small_blocks(request, monkeypatch):
+    """Returns the device to score on."""
+    monkeypatch.setattr(on_device, "_BLOCK_ENTRIES", 1000)
     monkeypatch.setattr(distances, "_BLOCK_QUERIES", 7)
     monkeypatch.setattr(distances, "_TILE_ROWS", 64)
     monkeypatch.setattr(distances, "worth_torch", lambda _: request.param == "torch")
+    return DEVICE if request.param == "device" else "cpu"
 
 
 @pytest.mark.parametrize("metric", distances.METRICS)
@@ -115,7 +121,7 @@ def test_blocks_and_backends_change_nothing(small_blocks, metric):
     query, gallery = plain.clustered(30, seed=1), plain.clustered(150)
     gallery.embeddings.flags.writeable = False
     expected = plain.scores(plain.distances(query.embeddings, gallery.embeddings, metric), query, gallery)
-    plain.assert_same_scores(score_retrieval(query, gallery, metric=metric), expected)
+    plain.assert_same_scores(score_retrieval(query, gallery, metric=metric, device=small_blocks), expected)
 
 
 @pytest.mark.parametrize("queries", [1, 9])
@@ -124,7 +130,14 @@ def test_copies_of_an_embedding_rank_in_gallery_order(small_blocks, queries, pos
     random = np.random.default_rng(position)
     query = Embedded(random.normal(size=(queries, 300)), np.ones(queries, int))
     gallery = Embedded(np.tile(random.normal(size=300), (131, 1)), (np.arange(131) == position).astype(int))
-    assert score_retrieval(query, gallery)["mAP"] == pytest.approx(100 / (position + 1))
+    assert score_retrieval(query, gallery, device=small_blocks)["mAP"] == pytest.approx(100 / (position + 1))
+
+
+@pytest.mark.parametrize("options", [{"rerank": True}, {"expand": True}])
+def test_reranking_and_expansion_are_the_same_on_a_device(options):
+    query, gallery = plain.clustered(30, noise=1.5, seed=1), plain.clustered(150, noise=1.5)
+    found = score_retrieval(query, gallery, device=DEVICE, **options)
+    plain.assert_same_scores(found, score_retrieval(query, gallery, **options))
 
 
 def test_neither_the_matrix_nor_a_copy_of_the_gallery_is_held(monkeypatch):

@@ -5,7 +5,7 @@ from retrieval import plain_retrieval as plain
 from mmmcia.retrieval import products, scores, screen
 from mmmcia.retrieval.distances import distance_rows
 from mmmcia.retrieval.embedded import checked_pair
-from mmmcia.retrieval.measures import measure
+from mmmcia.retrieval.measures import counted, measure
 from mmmcia.retrieval.scores import Embedded, score_leave_one_out, score_retrieval
 from mmmcia.retrieval.targets import Targets
 
@@ -33,7 +33,7 @@ def unscreened(monkeypatch):
 def fp32_scores(query, gallery):
     targets = Targets(query.identities, query.cameras, gallery.identities, gallery.cameras)
     vectors = checked_pair(query.embeddings, gallery.embeddings)
-    return measure(distance_rows(*vectors, "cosine", which=targets.scored), targets)
+    return measure(counted(distance_rows(*vectors, "cosine", which=targets.scored), targets), targets)
 
 
 @pytest.mark.parametrize("width", [3, 64, 700])
