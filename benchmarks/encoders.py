@@ -1,13 +1,13 @@
 """Embedding and training, on generated 1920×1080 frames from a seed that nothing was tuned on."""
 
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import Figures, beside, fresh, median_of, timed
+from benchmarks.timing import Figures, beside, device, fresh, median_of, peaks, timed
 from mmmcia.datasets.generated import generate_crops, generate_scenes
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.datasets.readers.table import read_table
@@ -20,6 +20,14 @@ _SIDES = {
     "torch fp32": {"precision": "fp32"},
     "openvino fp32": {"precision": "fp32", "runtime": "openvino"},
 }
+
+
+def _sides() -> dict[str, dict[str, str]]:
+    return {name: side for name, side in _SIDES.items() if device() == "cpu" or "runtime" not in side}
+
+
+def _sized(on_cpu: int, on_gpu: int) -> int:
+    return on_cpu if device() == "cpu" else on_gpu
 
 
 @dataclass(frozen=True)
@@ -37,9 +45,10 @@ class Inputs:
 
     @property
     def crops(self) -> Path:
-        if not (self.folder / "crops/crops.csv").exists():
-            generate_crops(self.folder / "crops", train=24, test=16, seed=_SEED)
-        return self.folder / "crops/crops.csv"
+        table = self.folder / f"crops_{device()}/crops.csv"
+        if not table.exists():
+            generate_crops(table.parent, train=_sized(24, 480), test=16, seed=_SEED)
+        return table
 
     def test_scenes(self, count: int) -> list[Scene]:
         return read_messytable(self.scenes / "labels/test.json")[:count]
@@ -86,7 +95,7 @@ def _train_briefly(inputs: Inputs) -> Figures:
 def vit_embeddings(inputs: Inputs) -> Figures:
     """JPEG frames to ViT-P3DE* embeddings, against timm in fp32 with one Pillow resize a crop."""
     model = inputs.model("vit_p3de_messytable")
-    sides = {side: fresh(_embed_scenes, inputs, model, options) for side, options in _SIDES.items()}
+    sides = {side: fresh(_embed_scenes, inputs, model, options) for side, options in _sides().items()}
     return beside(fresh(_timm_pipeline, inputs, False), **sides)
 
 
@@ -94,13 +103,13 @@ def _per_scene(figures: Figures, scenes: list[Scene]) -> Figures:
     """Times scaled to a scene of 225 boxes."""
     crops = sum(map(len, scenes))
     rate = crops / figures["seconds"]
-    return {"seconds": 225 / rate, "crops_a_second": rate, "peak_gb": figures["peak_gb"]}
+    return {"seconds": 225 / rate, "crops_a_second": rate, **peaks(figures)}
 
 
 def _embed_scenes(inputs: Inputs, checkpoint: Path, options: dict[str, str]) -> Figures:
     from mmmcia.apis import load_model
 
-    model, scenes = load_model(checkpoint, **options), inputs.test_scenes(3)
+    model, scenes = load_model(checkpoint, **options), inputs.test_scenes(_sized(3, 12))
     return _per_scene(median_of(lambda: list(model.embed_each(s.views for s in scenes)), 1), scenes)
 
 
@@ -113,7 +122,8 @@ def _timm_pipeline(inputs: Inputs, matching: bool) -> Figures:
 
     from mmmcia.datasets.transforms import zoomed_windows
 
-    model, scenes = timm.create_model("deit_tiny_patch16_224", num_classes=0).eval(), inputs.test_scenes(3)
+    model = timm.create_model("deit_tiny_patch16_224", num_classes=0).eval().to(where := device())
+    scenes = inputs.test_scenes(_sized(3, 12))
 
     @torch.inference_mode()
     def run(scene: Scene) -> None:
@@ -122,12 +132,12 @@ def _timm_pipeline(inputs: Inputs, matching: bool) -> Figures:
             image = Image.open(view.image).convert("RGB")
             windows = zoomed_windows(view.boxes, image.size, 2).tolist()
             patches = np.stack([image.crop(w).resize((224, 224), Image.Resampling.BILINEAR) for w in windows])
-            features.append(model(torch.from_numpy(patches).permute(0, 3, 1, 2) / 255))
+            features.append(model(torch.from_numpy(patches).to(where).permute(0, 3, 1, 2) / 255).cpu())
         for index, first in enumerate(features if matching else []):
             for second in features[index + 1 :]:
                 linear_sum_assignment(torch.cdist(first, second))
 
-    run(scenes[0])
+    list(map(run, scenes[: _sized(1, 12)]))  # a GPU prepares anew for each size of batch
     with timed() as figures:
         list(map(run, scenes))
     return _per_scene(figures, scenes)
@@ -136,7 +146,9 @@ def _timm_pipeline(inputs: Inputs, matching: bool) -> Figures:
 def frames_to_ids(inputs: Inputs) -> Figures:
     """The fast recipe and the solver without calibration, against the paper's pipeline in fp32."""
     model = inputs.model("fast_messytable")
-    sides = {runtime: fresh(_associate, inputs, model, runtime) for runtime in ("torch", "openvino")}
+    sides = {
+        runtime: fresh(_associate, inputs, model, runtime) for runtime in _sides() if "fp32" not in runtime
+    }
     return beside(fresh(_timm_pipeline, inputs, True), **sides)
 
 
@@ -158,7 +170,7 @@ def _associate(inputs: Inputs, checkpoint: Path, runtime: str) -> Figures:
 def hrcn_embeddings(inputs: Inputs) -> Figures:
     """Crop files to HRCN embeddings at 256×256, against the same model run eagerly in fp32."""
     model = inputs.model("hrcn_veri776")
-    sides = {side: fresh(_embed_crops, inputs, model, options) for side, options in _SIDES.items()}
+    sides = {side: fresh(_embed_crops, inputs, model, options) for side, options in _sides().items()}
     return beside(fresh(_embed_crops, inputs, model, None), **sides)
 
 
@@ -168,13 +180,14 @@ def _embed_crops(inputs: Inputs, checkpoint: Path, options: dict[str, str] | Non
     from mmmcia.apis import load_model
     from mmmcia.datasets.patches import load_patches, views_of
 
-    model, crops = load_model(checkpoint, **options or {}), read_table(inputs.crops).crops().select(slice(48))
-    encoder = None if options is not None else _plain(model.encoder())
+    model = load_model(checkpoint, **options or {})
+    crops = read_table(inputs.crops).crops().select(slice(_sized(48, 2048)))
+    encoder = None if options is not None else _plain(model.encoder()).to(model.device)
 
     @torch.inference_mode()
     def eager() -> None:
-        for patches in load_patches(views_of(crops), model.patch)[0].split(16):
-            encoder(encoder.data_preprocessor.normalise(patches).contiguous())
+        for patches in load_patches(views_of(crops), model.patch)[0].split(_sized(16, 256)):
+            encoder(encoder.data_preprocessor.normalise(patches.to(model.device)).contiguous()).cpu()
 
     figures = median_of(eager if encoder else lambda: model.embed(crops.images), 2)
     return figures | {"crops_a_second": len(crops) / figures["seconds"]}
@@ -191,7 +204,7 @@ def _plain(encoder: Any) -> Any:
 def training_step(inputs: Inputs, name: str) -> Figures:
     """Loading included. The ViT's baseline is timm in fp32 on all 192 crops; HRCN's is itself in fp32.
 
-    HRCN takes 16 crops a step, since the recipe's 48 need over 10 GB in fp32.
+    On a CPU, HRCN takes 16 crops a step, since the recipe's 48 need over 10 GB in fp32.
     """
     return beside(
         fresh(_train, inputs, name, "baseline"),
@@ -207,11 +220,11 @@ def _train(inputs: Inputs, name: str, side: str) -> Figures:
 
     config = inputs.config(name)
     if name.startswith("hrcn"):
-        config.train_dataloader.sampler.identities = 4
+        config.train_dataloader.sampler.identities = _sized(4, 12)
     runner = Runner.from_cfg(config)
     encoder, optimiser = runner.encoder, runner.build_optim_wrapper(runner.optim_wrapper)
     encoder.precision = side
-    plain_vit = timm.create_model("deit_tiny_patch16_224", num_classes=0)
+    plain_vit = timm.create_model("deit_tiny_patch16_224", num_classes=0).to(device())
     adam = torch.optim.Adam(plain_vit.parameters(), 1e-4)
 
     def step(batch: dict[str, Any]) -> None:
@@ -228,12 +241,14 @@ def _train(inputs: Inputs, name: str, side: str) -> Figures:
         adam.step()
         adam.zero_grad()
 
-    batches, steps = cycle(runner.train_dataloader), 6 if side == "auto" and "vit" in name else 2
-    step(next(batches))
+    batches = chain.from_iterable(repeat(runner.train_dataloader))
+    steps = _sized(6 if side == "auto" and "vit" in name else 2, 50)
+    for batch in islice(batches, _sized(1, 10)):
+        step(batch)
     with timed() as figures:
         for batch in islice(batches, steps):
             step(batch)
-    return {"seconds": figures["seconds"] / steps, "peak_gb": figures["peak_gb"]}
+    return {"seconds": figures["seconds"] / steps, **peaks(figures)}
 
 
 def loader(inputs: Inputs) -> Figures:

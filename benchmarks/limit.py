@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.encoders import Inputs
-from benchmarks.timing import Figures, fresh, median_of
+from benchmarks.timing import Figures, device, fresh, median_of
 
-_SIDE = 2048
+_SIDES = {"cpu": 2048, "cuda": 8192}
 
 
 def limit(inputs: Inputs) -> Figures:
@@ -17,13 +17,15 @@ def limit(inputs: Inputs) -> Figures:
 def _rates() -> Figures:
     import torch
 
-    from mmmcia.retrieval.products import has_native_bf16, product
+    from mmmcia.models.precision import has_fast_bf16
+    from mmmcia.retrieval.products import product
 
-    first, second = torch.rand(2, _SIDE, _SIDE)
-    products = {"fp32": partial(product, first, second)}
-    if has_native_bf16():
-        products["bf16"] = partial(product, first.bfloat16(), second.bfloat16())
-    return {name: 2e-9 * _SIDE**3 / median_of(job, 15)["seconds"] for name, job in products.items()}
+    side, multiply = _SIDES[device()], product if device() == "cpu" else torch.nn.functional.linear
+    first, second = torch.rand(2, side, side, device=device())
+    products = {"fp32": partial(multiply, first, second)}
+    if has_fast_bf16(device()):
+        products["bf16"] = partial(multiply, first.bfloat16(), second.bfloat16())
+    return {name: 2e-9 * side**3 / median_of(job, 15)["seconds"] for name, job in products.items()}
 
 
 def _work(checkpoint: Path) -> Figures:
@@ -34,7 +36,7 @@ def _work(checkpoint: Path) -> Figures:
     from mmmcia.apis import load_model
     from mmmcia.structures.sample import Place
 
-    model = load_model(checkpoint)
+    model = load_model(checkpoint, device="cpu")
     place = Place(torch.zeros(1).long(), torch.ones(1, 4), torch.ones(1, 2))
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:  # it misses fused attention
         model.encoder().embed(torch.zeros(1, 3, *model.patch.size), place)

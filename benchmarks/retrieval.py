@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import Figures, beside, fresh, timed
+from benchmarks.timing import Figures, beside, device, fresh, median_of, timed
 from mmmcia.retrieval.gallery import Gallery, add_to_gallery
 from mmmcia.retrieval.measures import HEADLINE
 from mmmcia.retrieval.scores import Embedded, score_retrieval
@@ -24,7 +25,8 @@ def scores(size: str, *, share: float = 1, poor: bool = False, rerank: bool = Fa
     """All scores, against ``torch.mm`` and a full ``np.argsort``, which stop short of any score.
 
     Both sides have imported PyTorch before the clock starts. The baseline runs in blocks of 1,000 on the
-    first 2,000 queries, and its time is scaled to all of them.
+    first 2,000 queries, and its time is scaled to all of them. On a GPU it sorts there, with all queries,
+    and copies the ranks back.
 
     Args:
         share: The share of the queries to use.
@@ -76,11 +78,11 @@ def features(size: str, share: float = 1, poor: bool = False) -> tuple[Embedded,
 
 
 def _our_scores(size: str, share: float, poor: bool, rerank: bool) -> Figures:
-    import torch  # noqa: F401
-
     query, entries = features(size, share, poor)
+    if (where := device()) != "cpu":  # load its kernels
+        score_retrieval(*features("veri"), device=where)
     with timed() as figures:
-        result = score_retrieval(query, entries, rerank=rerank)
+        result = score_retrieval(query, entries, rerank=rerank, device=where)
     return {**figures, "queries": len(query), **{key: result[key] for key in HEADLINE}}
 
 
@@ -92,6 +94,8 @@ def _dense_ranking(size: str, share: float, poor: bool, pooled: bool) -> Figures
         side /= side.norm(dim=1, keepdim=True)
     if pooled:
         query = entries = torch.cat([query, entries])
+    if device() != "cpu":
+        return _ranked_on_gpu(query, entries)
     with timed() as figures:
         for block in query[:_SAMPLE].split(_BLOCK):
             np.argsort(torch.mm(-block, entries.T).numpy(), axis=1)
@@ -99,6 +103,18 @@ def _dense_ranking(size: str, share: float, poor: bool, pooled: bool) -> Figures
     for clock in ("seconds", "cpu_seconds"):
         figures[clock] *= len(query) / count
     return {**figures, "timed_queries": count}
+
+
+def _ranked_on_gpu(query: Any, entries: Any) -> Figures:
+    def rank(keep: Callable[[Any], Any]) -> None:
+        gallery = entries.cuda()
+        for block in query.split(_BLOCK):
+            keep((-block.cuda() @ gallery.T).argsort(dim=1))
+
+    without_copy = median_of(lambda: rank(len), 1)["seconds"]
+    with timed() as figures:
+        rank(lambda ranks: ranks.cpu())
+    return {**figures, "seconds_without_the_copy": without_copy}
 
 
 def _unit_vectors(count: int, width: int, seed: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import multiprocessing
 import re
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -13,16 +14,37 @@ from typing import Any
 Figures = dict[str, Any]
 
 
+def device() -> str:
+    """Where both sides of a comparison run: on a GPU if there is one."""
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _wait_for_gpu() -> Figures:
+    """Its peak memory, once its queued work is done. Nothing if this process has not used one."""
+    if (torch := sys.modules.get("torch")) is None or not torch.cuda.is_initialized():
+        return {}
+    torch.cuda.synchronize()
+    return {"gpu_peak_gb": torch.cuda.max_memory_allocated() / 1e9}
+
+
 @contextmanager
 def timed() -> Iterator[Figures]:
     """Fill in the block's wall and CPU seconds, and the process's peak resident memory so far (Linux)."""
     figures: Figures = {}
+    _wait_for_gpu()
     wall, cpu = time.perf_counter(), time.process_time()
     yield figures
+    figures.update(_wait_for_gpu())
     figures.update(seconds=time.perf_counter() - wall, cpu_seconds=time.process_time() - cpu)
     # getrusage would carry over the peak of the process that started this one.
     (peak,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
     figures["peak_gb"] = int(peak) * 1024 / 1e9
+
+
+def peaks(figures: Figures) -> Figures:
+    return {name: value for name, value in figures.items() if name.endswith("peak_gb")}
 
 
 def fresh(job: Callable[..., Figures], *arguments: Any) -> Figures:

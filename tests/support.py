@@ -26,7 +26,8 @@ class Touches:
 def run_program(*arguments, check=True, **environment):
     """Run Python, or a shell script, in a process of its own that imports this checkout."""
     program = "bash" if str(arguments[0]).endswith(".sh") else sys.executable
-    path = os.pathsep.join([str(ROOT), *filter(None, [environment.pop("PYTHONPATH", None)])])
+    folders = str(ROOT), environment.pop("PYTHONPATH", None), os.environ.get("PYTHONPATH")
+    path = os.pathsep.join(filter(None, folders))
     environment = {**os.environ, "PYTHONPATH": path, "PYTHON": sys.executable, **environment}
     done = subprocess.run(
         [program, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=600
