@@ -1,6 +1,7 @@
 """Every instance pair of a split, with the groups that the paper's breakdowns put it in."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from mmmcia.association.epipolar import epipolar_distances, view_angles
 from mmmcia.association.matching import match_views
 from mmmcia.association.scores import Ranking, count_right_ids
 from mmmcia.structures import Scene
+from mmmcia.utils.settings import one_blas_thread
 
 
 class InstancePairs:
@@ -27,10 +29,10 @@ class InstancePairs:
         self.starts = np.cumsum([0, *totals])
         self.distances = np.empty(self.starts[-1])
         self.same = np.empty(self.starts[-1], bool)
-        runs = [
-            self._add(index, scene.checked_embeddings(embedding), distance, esc)
-            for index, (scene, embedding) in enumerate(zip(scenes, embeddings, strict=True))
-        ]
+        # About half of a scene's time is spent outside the interpreter's lock, so two threads fill it.
+        with one_blas_thread, ThreadPoolExecutor(2) as pool:
+            jobs = zip(range(len(scenes)), embeddings, strict=True)
+            runs = list(pool.map(lambda job: self._add(job[0], job[1], distance, esc), jobs))
         self.angles, self.run_lengths, self.run_view_pairs, classes, subclasses = map(
             np.concatenate, zip(*runs, strict=True)
         )
@@ -43,6 +45,7 @@ class InstancePairs:
         """Store a scene's pairs. Returns its view pairs' angles, then the columns of its runs."""
         scene, codes, span = self.scenes[index], self.codes[index], slice(*self.starts[index : index + 2])
         views, every_view = scene.view_of_box, np.arange(len(scene.views))
+        embedding = scene.checked_embeddings(embedding)
         distances = distance(embedding, embedding)
         if esc and len(scene.views) > 1:
             distances += 10 * epipolar_distances(scene)

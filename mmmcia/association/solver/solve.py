@@ -15,6 +15,7 @@ from mmmcia.association.solver.grouping import Grouping
 from mmmcia.association.solver.layout import Layout
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Scene
+from mmmcia.utils.settings import one_blas_thread
 
 _ROUNDS = 6
 _ATTEMPTS = 3
@@ -33,6 +34,7 @@ class Solution:
     positions: np.ndarray | None  # (objects, 3) in the world frame, NaN where unknown; None uncalibrated
 
 
+@one_blas_thread
 def solve_scene(
     scene: Scene,
     embeddings: np.ndarray | None,
