@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from mmengine.config import Config, DictAction
+from mmengine.device import get_device
 from torch import distributed
 
 from mmmcia.cli.output import report_scores
@@ -16,6 +17,10 @@ from mmmcia.utils.errors import InputError
 def train(args: Namespace) -> None:
     config = _configure(args)
     if args.amp:
+        if get_device() == "cpu":
+            raise InputError("--amp needs a GPU, and PyTorch finds none; a CPU uses bf16 where it has it")
+        if args.precision in ("bf16", "fp32"):
+            raise InputError(f"--amp means fp16: leave out either it or --precision {args.precision}")
         config.optim_wrapper.type = "AmpOptimWrapper"
         config.model.precision = "fp32"  # the model then leaves the choice to the wrapper
     run.train(config, args.resume)

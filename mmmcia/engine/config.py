@@ -12,6 +12,7 @@ from mmengine.utils import digit_version
 import mmmcia.registry  # noqa: F401 (it teaches `_base_` the name mmmcia)
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
+from mmmcia.utils.hardware import usable_cores
 from mmmcia.utils.stack import SHIPPED_CONFIGS
 
 _MAX_WORKERS = 12
@@ -57,7 +58,8 @@ def fill_from_top_level(config: Config) -> None:
         raise InputError("this config names no data: add --data-root")
     size = config.patch.get("size", 224)
     on_gpu = torch.cuda.is_available()
-    cores = (os.cpu_count() or 1) // max(torch.cuda.device_count(), 1)
+    # Slurm and containers can allow a process fewer cores than its GPU's share of the machine.
+    cores = min(usable_cores(), (os.cpu_count() or 1) // max(torch.cuda.device_count(), 1))
     values = {name: config.get(name) for name in ("data_root", "layout", "calibration", "patch")}
     values |= {"img_size": size, "crop_size": size, "pin_memory": on_gpu}
     # On a CPU, workers would only take cores from the model.

@@ -1,12 +1,14 @@
-"""Where bf16 is used, and where it is not."""
+"""Where reduced precision is used, and where it is not."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 import torch
 
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.hardware import cpu_has_bf16
+from mmmcia.utils.settings import SharedSetting
 
 PRECISIONS = ("auto", "bf16", "fp32")
 
@@ -26,8 +28,27 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
 
 
 def reduced_precision(precision: str, device: torch.device) -> AbstractContextManager:
-    """bf16 where asked for. Otherwise the caller's setting holds, such as ``AmpOptimWrapper``'s fp16."""
-    return torch.autocast(device.type, torch.bfloat16) if uses_bf16(precision, device) else nullcontext()
+    """bf16 where asked for. Otherwise fp32, unless the caller's autocast says so, as ``--amp``'s does."""
+    if uses_bf16(precision, device):
+        return torch.autocast(device.type, torch.bfloat16)
+    return _without_tf32 if device.type == "cuda" else nullcontext()
+
+
+@SharedSetting
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """By default, cuDNN rounds the inputs of an fp32 convolution to ten bits."""
+    cudnn = torch.backends.cudnn
+    # PyTorch 2.9 renamed the switch, and refuses the old name once a program has used the new.
+    owner, name, off = (
+        (cudnn.conv, "fp32_precision", "ieee") if hasattr(cudnn, "conv") else (cudnn, "allow_tf32", False)
+    )
+    before = getattr(owner, name)
+    setattr(owner, name, off)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
 
 
 def full_precision(device: torch.device) -> AbstractContextManager:

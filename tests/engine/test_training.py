@@ -155,6 +155,12 @@ def test_a_new_run_does_not_overwrite_an_old_one(mmmcia, trained, crops_table):
     assert "add --resume, or choose another --work-dir" in error
 
 
+@pytest.mark.parametrize(("device", "cause"), [("cpu", "needs a GPU"), ("cuda", "means fp16")])
+def test_amp_is_refused_where_it_cannot_hold(mmmcia, monkeypatch, device, cause):
+    monkeypatch.setattr("mmmcia.cli.run.get_device", lambda: device)
+    assert cause in mmmcia("train", TINY["retrieval"], "--amp", "--precision", "fp32", fails=True)
+
+
 def test_the_frozen_backbone_gets_no_gradient_update_or_statistics(crops_table):
     options = {"custom_hooks": [dict(type="mmmcia.FrozenWarmupHook", until=1)], "train_cfg.max_iters": 2}
     options["optim_wrapper.optimizer.lr"] = 1

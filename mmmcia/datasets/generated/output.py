@@ -1,6 +1,5 @@
 """What both generators do around their rendering: take over a folder, and spread the work over the cores."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TypeVar
 
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import write_json
+from mmmcia.utils.hardware import usable_cores
 from mmmcia.utils.progress import progress
 
 T = TypeVar("T")
@@ -36,8 +36,7 @@ def for_each_item(
     Threads suffice because OpenCV releases the GIL, and they ask nothing of the caller's ``__main__``.
     """
     jobs = [(split, index) for split, count in counts.items() for index in range(count)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(cores)
+    pool = ThreadPoolExecutor(usable_cores())
     try:
         return list(progress(pool.map(lambda job: (job[0], work(*job)), jobs), description, len(jobs)))
     finally:
