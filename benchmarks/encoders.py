@@ -264,7 +264,7 @@ def _load(inputs: Inputs, name: str) -> Figures:
     from mmmcia.engine.runner import Runner
 
     config = inputs.config(name)
-    config.train_dataloader.update(num_workers=1, persistent_workers=True)
+    config.train_dataloader.update(num_workers=1)
     fill_from_top_level(config)
     batches = Runner.build_dataloader(config.train_dataloader, seed=0)
     next(iter(batches))

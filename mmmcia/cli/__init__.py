@@ -4,6 +4,8 @@ A command's module is imported only when it runs, so that ``--help`` and ``score
 """
 
 import argparse
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -19,6 +21,7 @@ _OUTPUTS = ("out", "report", "scores")
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
+    atexit.register(gc.freeze)  # or Python spends a second on collecting PyTorch's objects before it exits
     module, function = args.run.split(":")
     try:
         _protect_inputs(args)

@@ -77,6 +77,13 @@ class Runner(runner.Runner):
         unused = self.cfg.get("find_unused_parameters", False)  # MMEngine would also pass device_ids
         return MMDistributedDataParallel(module=model, broadcast_buffers=False, find_unused_parameters=unused)
 
+    @staticmethod
+    def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(dataloader, dict) and dataloader.get("num_workers"):
+            # On a GPU, starting the workers can take longer than a small data set's epoch.
+            dataloader = {"persistent_workers": True, **dataloader}
+        return runner.Runner.build_dataloader(dataloader, *args, **kwargs)
+
     def dump_config(self) -> None:
         source = self.cfg.filename
         if source is None or Path(source).resolve().parent != Path(self.work_dir).resolve():
