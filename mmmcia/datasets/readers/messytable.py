@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from mmmcia.structures import Camera, Scene, View, natural_key
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike, read_json
+from mmmcia.utils.files import PathLike, read_json, read_text
 
 
 class _Instance(msgspec.Struct, gc=False):
@@ -71,6 +71,11 @@ def read_messytable(path: PathLike) -> list[Scene]:
         except (msgspec.DecodeError, ValueError) as error:
             raise InputError(f"{path}: scene {name}: {error}") from error
         scenes.append(scene.check(path))
+    if Path(path).read_bytes().count(b'"cameras"') > len(scenes):  # likewise of two scenes under one name
+        try:
+            json.loads(read_text(path), object_pairs_hook=_refuse_repeats)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
     return scenes
 
 

@@ -57,6 +57,7 @@ def test_messytable(labels, tmp_path):
     ("old", "new", "message"),
     [
         ('"6"', '"5"', "scene s: .*'5' appears twice"),
+        ('"scenes": {', '"scenes": {"s": {"cameras": {}}, ', "'s' appears twice"),
         ("30, 40", "30", "scene s: .*length 4"),
         ("30, 40", "0, 40", "scene s, camera 2, id 5: the box is inverted"),
         ("900", "0", "scene s: .*singular"),
