@@ -82,9 +82,23 @@ def associate_scenes(
 
 def learn_rig(model: Model, scenes: Sequence[Scene]) -> Rig:
     """How fixed cameras relate, from evenly spaced scenes. No label is read."""
+    return Rig.from_unlabelled(_rig_sample(model, scenes), model.solver_weights)
+
+
+def associate_fixed(model: Model, scenes: Sequence[Scene]) -> Iterator[tuple[Scene, Solution]]:
+    """`associate_scenes` with the rig that `learn_rig` gives for the same scenes, each embedded once."""
+    known = dict(_rig_sample(model, scenes))
+    rig = Rig.from_unlabelled(known.items(), model.solver_weights)
+    rest = model.embed_each(scene.views for scene in scenes if scene not in known)
+    embeddings = (known[scene] if scene in known else next(rest) for scene in scenes)
+    return (
+        (s, solve_scene(s, e, model.solver_weights, rig)) for s, e in zip(scenes, embeddings, strict=True)
+    )
+
+
+def _rig_sample(model: Model, scenes: Sequence[Scene]) -> Iterable[tuple[Scene, np.ndarray]]:
     some = scenes[:: 1 + sum(map(len, scenes)) // _RIG_BOXES]
-    embedded = progress(_embed_scenes(model, some), "Learning the rig", len(some))
-    return Rig.from_unlabelled(embedded, model.solver_weights)
+    return progress(_embed_scenes(model, some), "Learning the rig", len(some))
 
 
 def _embed_scenes(model: Model, scenes: Iterable[Scene]) -> Iterator[tuple[Scene, np.ndarray]]:

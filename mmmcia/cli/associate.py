@@ -34,7 +34,8 @@ def associate(args: Namespace) -> None:
     labels = _labels(args, given)
     geometry = Rig.load(args.rig) if args.rig else EstimatedGeometry() if args.uncalibrated else None
 
-    from mmmcia.apis import Detector, associate_scenes, learn_rig
+    from mmmcia.apis import Detector, associate_scenes
+    from mmmcia.apis.associate import associate_fixed
 
     found: Iterable[Scene] = (_confident(scene, args.min_score) for scene in given)
     if args.detector:
@@ -42,16 +43,17 @@ def associate(args: Namespace) -> None:
         found = map(Detector(config, checkpoint, args.device, args.min_score).detect, given)
     model = model_of(args)
     if args.fixed_cameras:
-        found = list(progress(found, "Finding boxes", len(given)))
-        geometry = learn_rig(model, found)
-    solved = progress(associate_scenes(model, found, geometry), "Associating", len(given))
-    scenes, solutions = zip(*solved, strict=True)
+        solved = associate_fixed(model, list(progress(found, "Finding boxes", len(given))))
+    else:
+        solved = associate_scenes(model, found, geometry)
+    scenes, solutions = zip(*progress(solved, "Associating", len(given)), strict=True)
     (_write_detections if args.detector else _write_rows)(args, table, scenes, solutions)
     objects = sum(len(np.unique(solution.object_ids)) for solution in solutions)
     print(f"{args.out}: {sum(map(len, scenes)):,} boxes of {objects:,} objects in {len(scenes):,} scenes")
     if not args.detector and (unsure := sum(map(len, given)) - sum(map(len, scenes))):
         print(f"{unsure:,} more boxes score under --min-score {args.min_score}; their rows have no id")
-    if geometry is None and len(scenes) > 1 and not all(scene.calibrated for scene in scenes):
+    alone = geometry is None and not args.fixed_cameras
+    if alone and len(scenes) > 1 and not all(scene.calibrated for scene in scenes):
         print("Each scene was solved alone. If the cameras never move, --fixed-cameras is far more reliable")
     _judge(args, scenes, solutions, labels)
 

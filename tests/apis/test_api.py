@@ -5,6 +5,7 @@ import json
 import sys
 import tracemalloc
 from itertools import islice, repeat
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import torch
 from support import TASKS
 
 from mmmcia.apis import associate, associate_scenes, explain_pair, export_onnx, index, load_model, search
+from mmmcia.apis.associate import associate_fixed, learn_rig
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.datasets.readers.table import read_table
 from mmmcia.structures import Scene, View
@@ -115,6 +117,18 @@ def test_a_larger_image_gives_the_same_place(model):
     )
     np.testing.assert_allclose(larger, same, atol=1e-5)
     assert np.abs(elsewhere - same).max() > 1e-3
+
+
+def test_fixed_cameras_give_the_ids_of_their_rig_with_each_scene_embedded_once(
+    model, scenes_root, monkeypatch
+):
+    scenes = read_messytable(scenes_root / "labels/test.json")
+    # The rig then learns from the first and the last scene only.
+    monkeypatch.setattr(sys.modules["mmmcia.apis.associate"], "_RIG_BOXES", sum(map(len, scenes)))
+    expected = [s.object_ids.tolist() for _, s in associate_scenes(model, scenes, learn_rig(model, scenes))]
+    with mock.patch.object(model, "_embed_patches", wraps=model._embed_patches) as embed:
+        assert [s.object_ids.tolist() for _, s in associate_fixed(model, scenes)] == expected
+    assert embed.call_count == 3
 
 
 def test_a_stream_of_scenes_holds_no_more_memory_as_it_goes(model, scene):

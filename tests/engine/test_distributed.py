@@ -5,9 +5,14 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import TINY, figures, free_port, launch, run_program, weights
+from support import CHILD_ENVIRONMENT, TINY, figures, free_port, launch, run_program, weights
 
 from mmmcia.engine.runner import last_checkpoint
+
+
+@pytest.fixture(autouse=True)
+def _children_see_no_gpu(monkeypatch):
+    monkeypatch.setitem(CHILD_ENVIRONMENT, "CUDA_VISIBLE_DEVICES", "")
 
 
 def test_association_on_two_processes_learns_what_one_does(mmmcia, scenes_root):
