@@ -8,14 +8,19 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 Figures = dict[str, Any]
+T = TypeVar("T")
 
 
+@cache
 def device() -> str:
     """Where both sides of a comparison run: on a GPU if there is one."""
+    if "torch" not in sys.modules and multiprocessing.parent_process() is None:
+        return fresh(device)  # imported here, PyTorch would count in the peak memory of each command
     import torch
 
     return "cuda" if torch.cuda.is_available() else "cpu"
@@ -47,7 +52,7 @@ def peaks(figures: Figures) -> Figures:
     return {name: value for name, value in figures.items() if name.endswith("peak_gb")}
 
 
-def fresh(job: Callable[..., Figures], *arguments: Any) -> Figures:
+def fresh(job: Callable[..., T], *arguments: Any) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(job, *arguments).result()
 
