@@ -33,11 +33,15 @@ class MapToNode(nn.Module):
         x = feature_map.permute(0, 2, 3, 1).flatten(1, 2)  # (n, H·W, C)
         positions = int(x.shape[1])
         x = linear(x if region is None else x.index_select(1, region))
-        if (outside := positions - int(x.shape[1])) > 0:
-            # A zeroed position projects to the bias, which enters BN and the mean but needs no product.
-            x = torch.cat([x, linear.get_parameter("bias").to(x.dtype).expand(x.shape[0], outside, -1)], 1)
-        x = relu(norm(x.flatten(0, 1))).reshape(-1, positions, linear.out_features)
-        return self.norm(x.mean(1).float()).relu()
+        # A zeroed position projects to the bias, which needs no product. In training, BN must still see it.
+        bias, outside = linear.get_parameter("bias"), positions - int(x.shape[1])
+        if outside and self.training:
+            x, outside = torch.cat([x, bias.to(x.dtype).expand(x.shape[0], outside, -1)], 1), 0
+        # In fp32: the means differ little between crops, so the next BN would magnify their rounding.
+        total = relu(norm(x.flatten(0, 1))).reshape(-1, *map(int, x.shape[1:])).sum(1, dtype=torch.float32)
+        if outside:
+            total = total + outside * norm(bias[None]).relu()
+        return self.norm(total / positions).relu()
 
 
 def relation_matrix(nodes: torch.Tensor, threshold: float) -> torch.Tensor:

@@ -57,6 +57,20 @@ def test_projecting_only_the_region_equals_masking_the_map_in_training(disc):
     torch.testing.assert_close(fast.project[1].running_var, plain.project[1].running_var)
 
 
+@pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-4), (True, 0.01)])
+def test_a_region_at_test_time_equals_masking_the_map_in_fp32(bf16, tolerance):
+    torch.manual_seed(0)
+    node, maps, mask = MapToNode(32, 32), torch.randn(64, 32, 16, 16), region_masks("discs", 16, 16)[0]
+    for norm in (node.project[1], node.norm):
+        norm.momentum = 1
+    torch.nn.init.constant_(node.project[1].bias, 1)  # so that the positions outside add to the mean
+    node(maps * torch.tensor(mask))
+    expected = node.eval()(maps * torch.tensor(mask))
+    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+        found = node(maps, torch.tensor(np.flatnonzero(mask)))
+    assert (found - expected).norm() < tolerance * expected.norm()
+
+
 def test_relation_matrix_by_hand():
     nodes = torch.tensor([[[2.0, 0], [1, 1], [0, 0]]])  # similarities 2, 1, 1; the last node has no edge
     expected = torch.tensor([[[5 / 6, 1 / 6, 0], [1 / 4, 3 / 4, 0], [0, 0, 1]]])
