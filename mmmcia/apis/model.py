@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from mmengine.device import get_device
 
 from mmmcia.apis.runtimes import runtime_named
 from mmmcia.association.solver import SolverWeights
-from mmmcia.datasets.patches import load_patches, whole_view
+from mmmcia.datasets.patches import start_loading, whole_view
 from mmmcia.engine.checkpoint import build_encoder, read_checkpoint, stored_model
 from mmmcia.engine.config import fill_from_top_level, load_config
 from mmmcia.models.build import build_part
@@ -27,7 +27,7 @@ from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.progress import progress
 from mmmcia.utils.stack import SHIPPED_CONFIGS
-from mmmcia.utils.threads import prefetched, spread
+from mmmcia.utils.threads import spread
 
 Image = PathLike | np.ndarray
 _CROPS_AT_ONCE = 256
@@ -89,10 +89,15 @@ class Model:
 
     def embed_each(self, groups: Iterable[Sequence[View]]) -> Iterator[np.ndarray]:
         """For each group of views, such as a scene's, the (boxes, D) embeddings of its boxes in order."""
-        for patches, sample in prefetched(lambda views: load_patches(views, self.patch), groups):
-            yield self._embed_patches(patches, sample)
+        loads = (start_loading(views, self.patch) for views in groups)
+        loaded = next(loads, None)
+        while loaded:
+            embedded = self._start_embedding(*loaded())
+            # Queued second, the decoding runs while the caller is at work, and seldom needs the GIL.
+            loaded = next(loads, None)
+            yield embedded()
 
-    def _embed_patches(self, patches: torch.Tensor, sample: CropSample) -> np.ndarray:
+    def _start_embedding(self, patches: torch.Tensor, sample: CropSample) -> Callable[[], np.ndarray]:
         if self.cameras and (new := set(sample.camera.tolist()) - {*self.cameras, *self._unknown}):
             self._unknown |= new
             names = ", ".join(map(repr, sorted(new)))
@@ -107,11 +112,17 @@ class Model:
         def embed(part: slice) -> None:
             embeddings[part] = self._run(patches[part], *(column[part] for column in place))
 
-        parts = batches(len(patches), self.patch.size[0] * self.patch.size[1], self.device)
-        list((spread if self.device.type == "cpu" else map)(embed, parts))
-        if not np.isfinite(embeddings).all():
-            raise InputError(f"{self._source}: the model gives NaN or infinite embeddings")
-        return embeddings
+        on_cpu, pixels = self.device.type == "cpu", self.patch.size[0] * self.patch.size[1]
+        parts = batches(len(patches), pixels, self.device, torch.get_num_threads() if on_cpu else 1)
+        runs = (spread if on_cpu else map)(embed, parts)
+
+        def finish() -> np.ndarray:
+            list(runs)
+            if not np.isfinite(embeddings).all():
+                raise InputError(f"{self._source}: the model gives NaN or infinite embeddings")
+            return embeddings
+
+        return finish
 
 
 def as_image(image: Image) -> Path | np.ndarray:

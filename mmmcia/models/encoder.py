@@ -1,5 +1,6 @@
 """The one model of both tasks: a crop in, an embedding out."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -113,7 +114,8 @@ class Encoder(BaseModel):
         return loss, logged
 
 
-def batches(count: int, pixels: int, device: torch.device) -> list[slice]:
-    """Cut ``count`` patches of so many pixels into runs of the size that the device is quickest at."""
-    size = max(1, _PIXELS_AT_ONCE.get(device.type, _PIXELS_AT_ONCE["other"]) // pixels)
+def batches(count: int, pixels: int, device: torch.device, threads: int = 1) -> list[slice]:
+    """Cut ``count`` patches of so many pixels into runs that suit the device, as many for each thread."""
+    most = max(1, _PIXELS_AT_ONCE.get(device.type, _PIXELS_AT_ONCE["other"]) // pixels)
+    size = math.ceil(count / (threads * math.ceil(count / (threads * most)))) if count else most
     return [slice(start, start + size) for start in range(0, count, size)]

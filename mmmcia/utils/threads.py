@@ -1,4 +1,4 @@
-"""Keeping every core busy: overlapping a stream's stages, and sharing out a stage's work."""
+"""Keeping every core busy: one queue of work, which all stages of a stream share."""
 
 import os
 import threading
@@ -13,27 +13,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def prefetched(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """``map``, computing each result in a thread while the caller uses the one before."""
-    with ThreadPoolExecutor(1) as pool:
-        waiting = None
-        for item in items:
-            started = pool.submit(function, item)
-            if waiting is not None:
-                yield waiting.result()
-            waiting = started
-        if waiting is not None:
-            yield waiting.result()
-
-
-def spread(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """``map`` on as many threads as PyTorch may use, each of which runs PyTorch's operators alone.
 
     Threads that share an operator wait for each other at its end, and all stall when another stage
-    takes one of their cores. These never wait.
+    takes one of their cores. These never wait. The work is queued at once, behind that of earlier calls.
     """
     count = torch.get_num_threads()
-    return list(map(function, items) if count == 1 else _pool(count).map(function, items))
+    return map(function, items) if count == 1 else _pool(count).map(function, items)
 
 
 @cache

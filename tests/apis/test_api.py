@@ -4,7 +4,9 @@ import gc
 import json
 import sys
 import tracemalloc
+from dataclasses import replace
 from itertools import islice, repeat
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -126,9 +128,25 @@ def test_fixed_cameras_give_the_ids_of_their_rig_with_each_scene_embedded_once(
     # The rig then learns from the first and the last scene only.
     monkeypatch.setattr(sys.modules["mmmcia.apis.associate"], "_RIG_BOXES", sum(map(len, scenes)))
     expected = [s.object_ids.tolist() for _, s in associate_scenes(model, scenes, learn_rig(model, scenes))]
-    with mock.patch.object(model, "_embed_patches", wraps=model._embed_patches) as embed:
+    with mock.patch.object(model, "_start_embedding", wraps=model._start_embedding) as embed:
         assert [s.object_ids.tolist() for _, s in associate_fixed(model, scenes)] == expected
     assert embed.call_count == 3
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_a_stream_gives_each_group_its_own_embeddings_up_to_a_missing_image(model, scene, threads):
+    groups = [scene.views, [], scene.views[1:2], [replace(scene.views[0], image=Path("missing.jpg"))]]
+    whole = embedded(model, *scene.views)
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        stream = model.embed_each(groups)
+        for expected in (whole, whole[:0], scene.split(whole)[1]):
+            np.testing.assert_allclose(next(stream), expected, atol=1e-5)
+        with pytest.raises(InputError, match=r"missing\.jpg"):
+            next(stream)
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_a_stream_of_scenes_holds_no_more_memory_as_it_goes(model, scene):
