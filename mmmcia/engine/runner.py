@@ -2,6 +2,7 @@
 
 import copy
 import json
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -22,6 +23,7 @@ from mmmcia.models.weights import load_whole
 from mmmcia.registry import DATASETS, RUNNERS
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import read_text
+from mmmcia.utils.memory import freed_memory_kept
 
 FROM_DATA = ("cameras", "num_classes")
 
@@ -80,7 +82,7 @@ class Runner(runner.Runner):
     @staticmethod
     def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(dataloader, dict) and dataloader.get("num_workers"):
-            # On a GPU, starting the workers can take longer than a small data set's epoch.
+            # Or each epoch, however short, would start its workers anew.
             dataloader = {"persistent_workers": True, **dataloader}
         return runner.Runner.build_dataloader(dataloader, *args, **kwargs)
 
@@ -99,7 +101,8 @@ class Runner(runner.Runner):
                 dataset.check_labels(scored=index > 0)
                 if not (self._resume and self._checkpoint):  # a resumed run has checked them already
                     check_images(dataset)
-        return super().train()
+        with freed_memory_kept if get_device() == "cpu" else nullcontext():
+            return super().train()
 
     def _check_facts(self, metainfo: dict[str, Any]) -> None:
         used = {
