@@ -1,5 +1,6 @@
 """Embedding and training, on generated 1920×1080 frames from a seed that nothing was tuned on."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from pathlib import Path
@@ -12,6 +13,7 @@ from mmmcia.datasets.generated import generate_crops, generate_scenes
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.datasets.readers.table import read_table
 from mmmcia.structures import Scene
+from mmmcia.utils.memory import freed_memory_kept
 
 _SEED = 7
 _SIDES = {
@@ -187,17 +189,17 @@ def _embed_crops(inputs: Inputs, checkpoint: Path, options: dict[str, str] | Non
     @torch.inference_mode()
     def eager() -> None:
         for patches in load_patches(views_of(crops), model.patch)[0].split(_sized(16, 256)):
-            encoder(encoder.data_preprocessor.normalise(patches.to(model.device)).contiguous()).cpu()
+            pixels = encoder.data_preprocessor.normalise(patches.to(model.device)).contiguous()
+            encoder.head(encoder.extract_feat(pixels, None)).cpu()
 
     figures = median_of(eager if encoder else lambda: model.embed(crops.images), 2)
     return figures | {"crops_a_second": len(crops) / figures["seconds"]}
 
 
 def _plain(encoder: Any) -> Any:
-    """fp32 in PyTorch's default layout."""
+    """In PyTorch's default layout. Callers use its parts, which leave precision and TF32 as they are."""
     import torch
 
-    encoder.precision = "fp32"
     return encoder.to(memory_format=torch.contiguous_format)
 
 
@@ -234,7 +236,9 @@ def _train(inputs: Inputs, name: str, side: str) -> Figures:
         data = _plain(encoder).data_preprocessor(batch)
         pixels, samples = data["inputs"].contiguous(), data["data_samples"]
         if name.startswith("hrcn"):
-            optimiser.update_params(sum(encoder(pixels, samples, "loss").values()))
+            optimiser.update_params(
+                sum(encoder.head.loss(encoder.extract_feat(pixels, None), samples).values())
+            )
             return
         features = plain_vit(pixels[samples[0].pairing["triplets"].T.flatten()]).chunk(3)
         torch.nn.functional.triplet_margin_loss(*features, margin=0.3).backward()
@@ -242,12 +246,15 @@ def _train(inputs: Inputs, name: str, side: str) -> Figures:
         adam.zero_grad()
 
     batches = chain.from_iterable(repeat(runner.train_dataloader))
-    steps = _sized(6 if side == "auto" and "vit" in name else 2, 50)
-    for batch in islice(batches, _sized(1, 10)):
-        step(batch)
-    with timed() as figures:
-        for batch in islice(batches, steps):
+    steps = _sized(6 if side != "baseline" and "vit" in name else 3, 50)  # our ViT's steps differ in size
+    with (
+        freed_memory_kept if side != "baseline" and device() == "cpu" else nullcontext()
+    ):  # as the runner does
+        for batch in islice(batches, _sized(2, 10)):
             step(batch)
+        with timed() as figures:
+            for batch in islice(batches, steps):
+                step(batch)
     return {"seconds": figures["seconds"] / steps, **peaks(figures)}
 
 
