@@ -12,7 +12,6 @@ import torch
 ROOT = Path(__file__).parent.parent
 TASKS = ["association", "retrieval"]
 TINY = {task: ROOT / "tests" / "tiny" / f"{task}.py" for task in TASKS}
-CHILD_ENVIRONMENT = {"PYTHON": sys.executable}
 HAS_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if HAS_GPU else "cpu:0"  # any name but "cpu" takes the path that a GPU takes
 
@@ -29,7 +28,7 @@ def run_program(*arguments, check=True, **environment):
     program = "bash" if str(arguments[0]).endswith(".sh") else sys.executable
     folders = str(ROOT), environment.pop("PYTHONPATH", None), os.environ.get("PYTHONPATH")
     path = os.pathsep.join(filter(None, folders))
-    environment = {**os.environ, **CHILD_ENVIRONMENT, "PYTHONPATH": path, **environment}
+    environment = {**os.environ, "PYTHON": sys.executable, "PYTHONPATH": path, **environment}
     done = subprocess.run(
         [program, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=600
     )

@@ -29,7 +29,7 @@ def distance_blocks(
 
 
 def counted_on_device(query: Vectors, gallery: Vectors, targets: Targets, metric: str, device: str) -> Counts:
-    """Only the counts leave the device, where a full sort costs less than copying the distances out."""
+    """Each row is sorted whole on the device, and only the counts leave it."""
     for block, distances in distance_blocks(query, gallery, metric, device, targets.scored):
         order = distances.argsort(dim=1, stable=True)
         errors = torch.ones_like(distances, dtype=torch.int32)

@@ -5,14 +5,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import CHILD_ENVIRONMENT, TINY, figures, free_port, launch, run_program, weights
+from support import TINY, figures, free_port, launch, run_program, weights
 
 from mmmcia.engine.runner import last_checkpoint
 
-
-@pytest.fixture(autouse=True)
-def _children_see_no_gpu(monkeypatch):
-    monkeypatch.setitem(CHILD_ENVIRONMENT, "CUDA_VISIBLE_DEVICES", "")
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 
 def test_association_on_two_processes_learns_what_one_does(mmmcia, scenes_root):
@@ -23,12 +20,12 @@ def test_association_on_two_processes_learns_what_one_does(mmmcia, scenes_root):
         "optim_wrapper = dict(optimizer=dict(_delete_=True, type='SGD', lr=0.1))\n"
         "train_cfg = dict(max_iters=3)\n"
     )
-    launch("dist_train.sh", "sgd.py", 2, "--data-root", scenes_root, "--work-dir", "two")
+    launch("dist_train.sh", "sgd.py", 2, "--data-root", scenes_root, "--work-dir", "two", **NO_GPU)
     mmmcia("train", "sgd.py", "--data-root", scenes_root, "--work-dir", "one")
     torch.testing.assert_close(weights("two"), weights("one"), atol=1e-4, rtol=1e-3)
 
     data = ("--data-root", scenes_root, "--out")  # three scenes do not divide by two
-    launch("dist_test.sh", "sgd.py", last_checkpoint("two"), 2, *data, "two.json")
+    launch("dist_test.sh", "sgd.py", last_checkpoint("two"), 2, *data, "two.json", **NO_GPU)
     mmmcia("test", "sgd.py", last_checkpoint("two"), *data, "one.json")
     one, two = figures("one.json"), figures("two.json")
     assert two["view_pairs"] == 3 * 36 and two["solver"] == pytest.approx(one["solver"])
@@ -38,7 +35,7 @@ def test_association_on_two_processes_learns_what_one_does(mmmcia, scenes_root):
 def test_retrieval_trains_under_torchrun_and_tests_under_slurm_to_the_same_scores(
     mmmcia, crops_table, tmp_path
 ):
-    launch("dist_train.sh", TINY["retrieval"], 2, "--data-root", crops_table, "--work-dir", "w")
+    launch("dist_train.sh", TINY["retrieval"], 2, "--data-root", crops_table, "--work-dir", "w", **NO_GPU)
     srun = tmp_path / "bin" / "srun"  # starts two tasks here, with Slurm's variables
     srun.parent.mkdir()
     srun.write_text(
@@ -61,6 +58,7 @@ def test_retrieval_trains_under_torchrun_and_tests_under_slurm_to_the_same_score
         "PATH": f"{srun.parent}:{os.environ['PATH']}",
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": free_port(),
+        **NO_GPU,
     }
     launch(
         "slurm_test.sh", "cpu", "job", TINY["retrieval"], last_checkpoint("w"), *data, "two.json", **cluster
@@ -78,4 +76,4 @@ def test_a_distributed_run_leaves_no_backend_thread_to_abort_the_exit(crops_tabl
     )
     options = "--data-root", crops_table, "--launcher", "pytorch", "--cfg-options", "train_cfg.max_epochs=1"
     group = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
-    run_program("run.py", "train", TINY["retrieval"], *options, **group)
+    run_program("run.py", "train", TINY["retrieval"], *options, **group, **NO_GPU)
