@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from mmmcia.cli.imports import quick_imports
 from mmmcia.cli.parser import build_parser
 from mmmcia.utils.errors import InputError
 
@@ -25,7 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, function = args.run.split(":")
     try:
         _protect_inputs(args)
-        getattr(import_module(f"mmmcia.cli.{module}"), function)(args)
+        with quick_imports():
+            command = getattr(import_module(f"mmmcia.cli.{module}"), function)
+        command(args)
     except InputError as error:
         # A loader's worker hands its error over with its own traceback in front.
         print(f"error: {str(error).rpartition('InputError: ')[2].strip()}", file=sys.stderr)

@@ -11,6 +11,7 @@ from mmmcia.association.detections import detection_scores, label_detections
 from mmmcia.association.scores import solution_scores
 from mmmcia.association.solver import EstimatedGeometry, Rig, Solution
 from mmmcia.cli.embed import model_of
+from mmmcia.cli.imports import quick_imports
 from mmmcia.cli.output import print_figures
 from mmmcia.datasets.readers.calibration import read_calibration
 from mmmcia.datasets.readers.sources import open_table, read_scenes
@@ -34,8 +35,9 @@ def associate(args: Namespace) -> None:
     labels = _labels(args, given)
     geometry = Rig.load(args.rig) if args.rig else EstimatedGeometry() if args.uncalibrated else None
 
-    from mmmcia.apis import Detector, associate_scenes
-    from mmmcia.apis.associate import associate_fixed
+    with quick_imports():
+        from mmmcia.apis import Detector, associate_scenes
+        from mmmcia.apis.associate import associate_fixed
 
     found: Iterable[Scene] = (_confident(scene, args.min_score) for scene in given)
     if args.detector:

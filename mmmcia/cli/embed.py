@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mmmcia.cli.imports import quick_imports
 from mmmcia.datasets.readers.embeddings import FORMAT_VERSION, instance_keys
 from mmmcia.datasets.readers.sources import open_table
 from mmmcia.datasets.readers.splits import crops_of_split, scenes_of_split
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 
 
 def model_of(args: Namespace) -> "Model":
-    from mmmcia.apis import load_model  # takes seconds, so the input is checked first
+    with quick_imports():
+        from mmmcia.apis import load_model  # takes seconds, so the input is checked first
 
     return load_model(args.model, device=args.device, precision=args.precision, runtime=args.runtime)
 
