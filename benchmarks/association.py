@@ -20,7 +20,13 @@ def scores(inputs: Inputs) -> Figures:
 
     The baseline is timed on twelve scenes and scaled, and computes only the overall AP and FPR-95.
     """
-    return beside(fresh(_loop, inputs), ours=fresh(_ours, inputs))
+    return beside(fresh(_loop, inputs), ours=fresh(_ours, inputs)) | {"limit": fresh(_one_sort)}
+
+
+def _one_sort() -> Figures:
+    """The least that an exact AP needs: all the distances in order."""
+    distances = np.random.default_rng(0).random(_PAIRS)
+    return {"seconds": median_of(lambda: np.sort(distances))["seconds"]}
 
 
 def _embedded(scene: Scene, rng: np.random.Generator) -> np.ndarray:
