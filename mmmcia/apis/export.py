@@ -18,13 +18,15 @@ _OPSET = 18  # the first whose Resize antialiases
 _TOLERANCE = 0.02
 
 # `JointPatchGeneration.cut`. Like Pillow, it resizes the width and then the height, rounding after each.
+# Windows are worked out in doubles and in the same order, or an edge could move by a pixel.
 _CUT = """
 <ir_version: 8, opset_import: ["" : {opset}]>
 cut (uint8[f, h, w, 3] images, int64[n] frames, float[n, 4] boxes)
     => (uint8[n, {height}, {width}, 3] patches, float[n, 4] clipped_boxes, float[n, 2] image_sizes)
 <
     int64[2] to_size = {{2, 1}}, int64[2] start = {{0, 1}}, int64[2] end = {{2, 3}}, int64 first = {{0}},
-    bool always = {{1}}, float zero = {{0}}, float one = {{1}}, float growth = {{{growth}}}
+    bool always = {{1}}, float zero = {{0}}, float one = {{1}},
+    double growth = {{{growth}}}, double pixel = {{1}}
 >
 {{
     shape = Shape(images)
@@ -34,17 +36,19 @@ cut (uint8[f, h, w, 3] images, int64[n] frames, float[n, 4] boxes)
     last = Sub(sizes, one)
     inside = Max(boxes, zero)
     clipped_boxes = Min(inside, last)
-    low = Gather<axis = 1>(clipped_boxes, start)
-    high = Gather<axis = 1>(clipped_boxes, end)
+    precise = CastLike(clipped_boxes, growth)
+    low = Gather<axis = 1>(precise, start)
+    high = Gather<axis = 1>(precise, end)
     pair_shape = Shape(low)
     image_sizes = Expand(size, pair_shape)
     extent = Sub(high, low)
     margin = Mul(extent, growth)
     before = Sub(low, margin)
-    after = Sum(high, one, margin)
+    beyond = Add(high, pixel)
+    after = Add(beyond, margin)
     corners = Concat<axis = 1>(before, after)
-    positive = Max(corners, zero)
-    windows = CastLike(positive, frames)
+    whole = CastLike(corners, frames)
+    windows = Max(whole, first)
     count = Gather(pair_shape, first)
     patches = Loop(count, always) <body = each (int64 i, bool more)
         => (bool still, uint8[{height}, {width}, 3] patch)

@@ -18,6 +18,7 @@ from mmmcia.apis import associate, associate_scenes, explain_pair, export_onnx, 
 from mmmcia.apis.associate import associate_fixed, learn_rig
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.datasets.readers.table import read_table
+from mmmcia.datasets.transforms import JointPatchGeneration
 from mmmcia.structures import Scene, View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import read_image
@@ -190,6 +191,20 @@ def test_onnx_goes_from_frames_and_boxes_to_our_embeddings(trained, scene, task)
         (found,) = session.run(None, inputs | ({"cameras": frames} if model.cameras else {}))
         expected = embedded(model, *views)
         assert np.abs(found - expected).max() < 0.05 * np.abs(expected - expected.mean(0)).max()
+
+
+@pytest.mark.parametrize("zoom_out", [1, 1.1, 1.3, 2])
+def test_the_onnx_graph_cuts_the_same_windows_where_a_margin_is_nearly_whole(zoom_out):
+    runtime = pytest.importorskip("onnxruntime")
+    from mmmcia.apis.export import _cutting_graph
+
+    rng, patch = np.random.default_rng(0), JointPatchGeneration(16, zoom_out)
+    image = rng.integers(256, size=(200, 300, 3), dtype=np.uint8)
+    corners = rng.integers(-10, 190, (200, 2))
+    boxes = np.hstack([corners, corners + 20 * rng.integers(1, 4, (200, 2))]).astype(np.float32)
+    session = runtime.InferenceSession(_cutting_graph(patch).SerializeToString())
+    (found,) = session.run(["patches"], {"images": image[None], "frames": np.zeros(200, int), "boxes": boxes})
+    assert np.abs(found.astype(int) - patch.cut(image, boxes.astype(float))).max() <= 1
 
 
 def test_an_export_that_disagrees_with_pytorch_is_not_written(model, monkeypatch, tmp_path):
