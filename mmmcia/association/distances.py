@@ -13,7 +13,9 @@ _FLOOR = 1e-12  # keeps the root's gradient finite
 
 
 def euclidean(first: Any, second: Any) -> Any:
-    squared = (first * first).sum(1)[:, None] + (second * second).sum(1) - 2 * (first @ second.T)
+    squared = first @ second.T
+    squared *= -2
+    squared += (first * first).sum(1)[:, None] + (second * second).sum(1)
     return squared.clip(_FLOOR) ** 0.5
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from mmmcia.structures import Camera, Scene, box_centres
 from mmmcia.utils.errors import InputError
 
+_CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # takes t to the matrix of t × ·, flattened
+
 
 def fundamental_matrices(cameras: Sequence[Camera]) -> np.ndarray:
     """(V, V, 3, 3): entry [a, b] takes a pixel of camera a to its epipolar line in camera b."""
@@ -14,7 +16,8 @@ def fundamental_matrices(cameras: Sequence[Camera]) -> np.ndarray:
     translations = np.array([camera.translation for camera in cameras])[..., None]
     inverses = np.linalg.inv([camera.intrinsic for camera in cameras])
     rotation = rotations @ rotations.swapaxes(1, 2)[:, None]
-    essential = np.cross(translations - rotation @ translations[:, None], rotation, axis=2)
+    baseline = (translations - rotation @ translations[:, None])[..., 0]
+    essential = (baseline @ _CROSS).reshape(rotation.shape) @ rotation
     return inverses.swapaxes(1, 2) @ essential @ inverses[:, None]
 
 

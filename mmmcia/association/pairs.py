@@ -1,6 +1,6 @@
 """Every instance pair of a split, with the groups that the paper's breakdowns put it in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,13 +8,13 @@ import numpy as np
 from mmmcia.association.distances import Distance
 from mmmcia.association.epipolar import epipolar_distances, view_angles
 from mmmcia.association.matching import match_views
-from mmmcia.association.scores import Ranking, count_right_ids
+from mmmcia.association.scores import FalseGroup, Ranking, count_right_ids
 from mmmcia.structures import Scene
 from mmmcia.utils.settings import one_blas_thread
 
 
 class InstancePairs:
-    """Nine bytes a pair, in flat arrays.
+    """Eight bytes a pair, in one flat array.
 
     A *run* is one box against all boxes of one later view. Every breakdown keeps a run together, so
     groups are stored by the run.
@@ -28,21 +28,19 @@ class InstancePairs:
         totals = [(len(s) ** 2 - sum(len(view) ** 2 for view in s.views)) // 2 for s in scenes]
         self.starts = np.cumsum([0, *totals])
         self.distances = np.empty(self.starts[-1])
-        self.same = np.empty(self.starts[-1], bool)
         # About half of a scene's time is spent outside the interpreter's lock, so two threads fill it.
         with one_blas_thread, ThreadPoolExecutor(2) as pool:
             jobs = zip(range(len(scenes)), embeddings, strict=True)
             runs = list(pool.map(lambda job: self._add(job[0], job[1], distance, esc), jobs))
-        self.angles, self.run_lengths, self.run_view_pairs, classes, subclasses = map(
+        self.true, self.angles, self.run_lengths, self.run_view_pairs = map(
             np.concatenate, zip(*runs, strict=True)
         )
-        self.run_duplicated = {"classes": classes, "subclasses": subclasses}
-        view_pairs = [len(angles) for angles, *_ in runs]
-        self.run_view_pairs += np.cumsum([0, *view_pairs[:-1]]).repeat([len(run[1]) for run in runs])
+        view_pairs = [len(angles) for _, angles, *_ in runs]
+        self.run_view_pairs += np.cumsum([0, *view_pairs[:-1]]).repeat([len(run[2]) for run in runs])
         self.scene_of_view_pair = np.arange(len(scenes)).repeat(view_pairs)
 
     def _add(self, index: int, embedding: np.ndarray, distance: Distance, esc: bool) -> list[np.ndarray]:
-        """Store a scene's pairs. Returns its view pairs' angles, then the columns of its runs."""
+        """Store a scene's pairs. Returns the true ones' places, the view pairs' angles, then its runs."""
         scene, codes, span = self.scenes[index], self.codes[index], slice(*self.starts[index : index + 2])
         views, every_view = scene.view_of_box, np.arange(len(scene.views))
         embedding = scene.checked_embeddings(embedding)
@@ -51,20 +49,40 @@ class InstancePairs:
             distances += 10 * epipolar_distances(scene)
             distances /= 50
         across, same = views[:, None] < views, codes[:, None] == codes
-        self.distances[span], self.same[span] = distances[across], same[across]
-        box, later = (views[:, None] < every_view).nonzero()
+        self.distances[span] = distances[across]
+        box, later = _runs(scene).nonzero()
         upper = every_view[:, None] < every_view
-        twins = np.unravel_index(np.flatnonzero(same), same.shape)
         return [
+            span.start + np.flatnonzero(same[across]),
             view_angles([view.calibration for view in scene.views])[upper],
             np.diff(scene.offsets)[later],
             upper.cumsum().reshape(upper.shape)[views[box], later] - 1,
-            *(_duplicated(scene, column, *twins)[box, later] for column in ("classes", "subclasses")),
         ]
+
+    def run_duplicated(self, column: str) -> np.ndarray:
+        """For each run: whether its view holds another instance of its box's class or subclass."""
+        return np.concatenate(
+            [_duplicated(*scene, column) for scene in zip(self.scenes, self.codes, strict=True)]
+        )
 
     def ranking(self, run_groups: np.ndarray) -> Ranking:
         """From a small integer for each run."""
-        return Ranking(self.distances, self.same, run_groups, self.run_lengths)
+        return Ranking(*self._grouped(run_groups))
+
+    def rankings_apart(self, run_groups: np.ndarray) -> Iterator[Ranking]:
+        """One for each group, which is quicker where no two are scored together."""
+        true, group_of_true, false_groups = self._grouped(run_groups)
+        for number, false in false_groups:
+            own = group_of_true == number
+            yield Ranking(true[own], group_of_true[own], [(number, false)])
+
+    def _grouped(self, run_groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, Iterator[FalseGroup]]:
+        numbers = np.flatnonzero(np.bincount(run_groups)).tolist()
+        no_group = numbers[-1] + 1
+        group = run_groups.astype(np.min_scalar_type(no_group)).repeat(self.run_lengths)
+        group_of_true = group[self.true]
+        group[self.true] = no_group
+        return self.distances[self.true], group_of_true, ((n, self.distances[group == n]) for n in numbers)
 
     def match(self, scale: float) -> np.ndarray:
         """(view pairs, 2): right ids and all ids, after matching on distances divided by ``scale``."""
@@ -77,12 +95,13 @@ class InstancePairs:
         return np.concatenate(counts)
 
 
-def _duplicated(scene: Scene, column: str, box: np.ndarray, twin: np.ndarray) -> np.ndarray:
-    """(boxes, views): whether the view holds another instance of the box's class or subclass.
+def _runs(scene: Scene) -> np.ndarray:
+    """(boxes, views): whether the view comes after the box's own."""
+    return scene.view_of_box[:, None] < np.arange(len(scene.views))
 
-    ``box`` and ``twin`` list the pairs of one identity.
-    """
+
+def _duplicated(scene: Scene, identities: np.ndarray, column: str) -> np.ndarray:
+    """Compares a view's boxes of the same kind with those of the same kind and identity."""
     codes = scene.codes(column)
-    others = scene.tally(codes)[codes]
-    others[box, scene.view_of_box[twin]] -= codes[box] == codes[twin]
-    return others > 0
+    both = np.unique(identities * (codes.max(initial=0) + 1) + codes, return_inverse=True)[1]
+    return (scene.tally(codes)[codes] > scene.tally(both)[both])[_runs(scene)]

@@ -48,8 +48,10 @@ def score_association(
     scale = 1.0 if esc else max(float(np.percentile(pairs.distances, 95)), 1e-30)
     levels = {level: np.isin([s.name for s in scenes], names) for level, names in (difficulty or {}).items()}
     bins = np.nan_to_num(np.ceil(pairs.angles / _ANGLE_BIN).clip(1)).astype(int)  # 0 without calibration
-    with ThreadPoolExecutor(2) as pool:  # NumPy sorts without the interpreter's lock, which matching needs
-        ranked, ranked_bins = pool.submit(_rank, pairs, levels), pool.submit(_rank_bins, pairs, bins)
+    with ThreadPoolExecutor(2) as pool:  # NumPy sorts without the interpreter's lock, which the rest needs
+        ranked_bins = pool.submit(_rank_bins, pairs, bins)
+        bits = np.sum([bit * pairs.run_duplicated(column) for column, bit in _BITS.items()], 0)
+        ranked = pool.submit(_rank, pairs, bits, levels)
         counts = pairs.match(scale)
     overall, details = ranked.result()
     scores: dict[str, Any] = {
@@ -58,7 +60,7 @@ def score_association(
         "protocol": "published: two views at a time, "
         + ("with the epipolar constraint" if esc else "cut at 0.7 of this split's 95th percentile"),
         "view_pairs": len(counts),
-        "instance_pairs": len(pairs.same),
+        "instance_pairs": len(pairs.distances),
         **details,
     }
     for level, chosen in levels.items():
@@ -75,16 +77,17 @@ def _rank_bins(pairs: InstancePairs, bins: np.ndarray) -> dict[int, Scores]:
     """AP and FPR-95 for each positive number in ``bins``, which has one a view pair."""
     if not bins.any():
         return {}
-    ranking = pairs.ranking(bins[pairs.run_view_pairs])
-    return {k: ranking.scores(ranking.groups[ranking.groups == k]) for k in np.unique(bins[bins > 0])}
+    found = {r.groups.item(): r.scores(r.groups) for r in pairs.rankings_apart(bins[pairs.run_view_pairs])}
+    return {k: found.get(k, {"AP": None, "FPR-95": None}) for k in np.unique(bins[bins > 0]).tolist()}
 
 
-def _rank(pairs: InstancePairs, levels: Mapping[str, np.ndarray]) -> tuple[Scores, dict[str, Any]]:
+def _rank(
+    pairs: InstancePairs, bits: np.ndarray, levels: Mapping[str, np.ndarray]
+) -> tuple[Scores, dict[str, Any]]:
     """Overall AP and FPR-95; then the curve, and both by duplication and by ``levels`` (scene masks)."""
-    # Scenes that are in the same levels are of one kind. A group is a kind and two bits of duplication.
+    # Scenes that are in the same levels are of one kind. A group is a kind and two `bits` of duplication.
     membership = np.column_stack([np.zeros(len(pairs.scenes)), *levels.values()])
     kind = np.unique(membership, axis=0, return_inverse=True)[1].ravel()
-    bits = sum(bit * pairs.run_duplicated[column] for column, bit in _BITS.items())
     ranking = pairs.ranking(4 * kind[pairs.scene_of_view_pair[pairs.run_view_pairs]] + bits)
 
     precision, _ = ranking.curve(ranking.groups)

@@ -1,12 +1,13 @@
 """AP, FPR-95, IPAA-X and whole-scene scores. All are in percent, and None where undefined."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from mmmcia.structures import Scene
 
 Scores = dict[str, float | None]
+FalseGroup = tuple[int, np.ndarray]  # a group's number, and the distances of its false pairs
 IPAA_LEVELS = (100, 90, 80)
 
 
@@ -23,24 +24,19 @@ class Ranking:
     """
 
     def __init__(
-        self, distances: np.ndarray, same: np.ndarray, run_groups: np.ndarray, run_lengths: np.ndarray
+        self, true: np.ndarray, group_of_true: np.ndarray, false_groups: Iterable[FalseGroup]
     ) -> None:
-        """The pairs come in runs of ``run_lengths``, and each run has a small integer as its group."""
-        self.groups = np.unique(run_groups)
-        no_group = int(self.groups[-1]) + 1
-        group = run_groups.astype(np.min_scalar_type(no_group)).repeat(run_lengths)
-        true = np.flatnonzero(same)
-        true = true[distances[true].argsort()]
-        self.true, self.group_of_true = distances[true], group[true]
-        group[true] = no_group
+        """From the true pairs' distances and groups, and each group's false ones, sorted here in place."""
+        order = true.argsort()
+        self.true, self.group_of_true = true[order], group_of_true[order]
         self.errors, self.false = {}, {}
-        for number in self.groups.tolist():
-            false = distances[group == number]
+        for number, false in false_groups:
             false.sort()
             self.errors[number] = false.searchsorted(self.true, "right").astype(
                 np.min_scalar_type(len(false))
             )
             self.false[number] = len(false)
+        self.groups = np.array(list(self.false))
 
     def curve(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For the groups' true pairs, nearest first: the precision there, and the false pairs so far."""
@@ -48,7 +44,8 @@ class Ranking:
         true, errors = self.true[chosen], np.zeros(len(chosen), int)
         for number in groups:
             errors += self.errors[number][chosen]
-        hits = true.searchsorted(true, "right")
+        hits, tied = np.arange(1, len(true) + 1), np.flatnonzero(true[:-1] == true[1:])
+        hits[tied] = true.searchsorted(true[tied], "right")
         return hits / (hits + errors), errors
 
     def scores(self, groups: np.ndarray) -> Scores:
