@@ -19,7 +19,6 @@ from mmmcia.datasets.patches import start_loading, whole_view
 from mmmcia.engine.checkpoint import build_encoder, read_checkpoint, stored_model
 from mmmcia.engine.config import fill_from_top_level, load_config
 from mmmcia.models.build import build_part
-from mmmcia.models.encoder import batches
 from mmmcia.registry import TRANSFORMS
 from mmmcia.structures import View
 from mmmcia.structures.sample import CropSample, place_of
@@ -56,7 +55,7 @@ class Model:
         fitted = checkpoint["fitted"]
         self.solver_weights = SolverWeights.from_dict(fitted["solver"]) if "solver" in fitted else None
         self.cut: float | None = fitted.get("cut")
-        self._run = runtime_named(runtime)(encoder, self.patch.size, self.device, precision)
+        self._runtime = runtime_named(runtime)(encoder, self.patch.size, self.device, precision)
         self._unknown: set[str] = set()
 
     def encoder(self) -> Any:
@@ -110,11 +109,9 @@ class Model:
         embeddings = np.empty((len(patches), self.width), np.float32)
 
         def embed(part: slice) -> None:
-            embeddings[part] = self._run(patches[part], *(column[part] for column in place))
+            embeddings[part] = self._runtime.run(patches[part], *(column[part] for column in place))
 
-        on_cpu, pixels = self.device.type == "cpu", self.patch.size[0] * self.patch.size[1]
-        parts = batches(len(patches), pixels, self.device, torch.get_num_threads() if on_cpu else 1)
-        runs = (spread if on_cpu else map)(embed, parts)
+        runs = (spread if self.device.type == "cpu" else map)(embed, self._runtime.batches(len(patches)))
 
         def finish() -> np.ndarray:
             list(runs)

@@ -2,24 +2,32 @@
 
 import inspect
 import io
+import math
 import sys
 import threading
 import warnings
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from mmmcia.models import Encoder
+from mmmcia.models.encoder import batches
 from mmmcia.models.inference import PatchNetwork
 from mmmcia.models.precision import uses_bf16
 from mmmcia.utils.errors import InputError, import_extra
 
-Run = Callable[..., np.ndarray]  # takes the arguments of `PatchNetwork.forward`
 NETWORK_INPUTS = ("patches", "cameras", "clipped_boxes", "image_sizes")
+_OPENVINO_PIXELS = 256 * 256  # at least, in one request
 
 
-def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Run:
+class Runtime(NamedTuple):
+    batches: Callable[[int], list[slice]]  # how to cut up so many patches
+    run: Callable[..., np.ndarray]  # takes one batch of the arguments of `PatchNetwork.forward`
+
+
+def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Runtime:
     encoder.precision = precision
     network = PatchNetwork(encoder).to(device)
     if uses_bf16(precision, device):
@@ -29,10 +37,11 @@ def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precis
     def run(*inputs: torch.Tensor) -> np.ndarray:
         return network(*(tensor.to(device) for tensor in inputs)).cpu().numpy()
 
-    return run
+    threads = torch.get_num_threads if device.type == "cpu" else lambda: 1
+    return Runtime(lambda count: batches(count, math.prod(size), device, threads()), run)
 
 
-def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Run:
+def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Runtime:
     if device.type != "cpu":
         raise InputError("the openvino runtime is for CPUs; on a GPU, use torch")
     # Importing OpenVINO reports the import over the network, unless its telemetry cannot be imported.
@@ -40,7 +49,11 @@ def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, pre
     core = import_extra("openvino", "openvino").Core()
     settings = {"INFERENCE_PRECISION_HINT": "bf16" if uses_bf16(precision, device) else "f32"}
     settings |= dict.fromkeys(("INFERENCE_NUM_THREADS", "NUM_STREAMS"), str(torch.get_num_threads()))
-    compiled = core.compile_model(core.read_model(traced(encoder, size)), "CPU", settings)
+    # One size of batch, the last one padded: OpenVINO fuses the steps between products only for fixed shapes.
+    network, batch = core.read_model(traced(encoder, size)), math.ceil(_OPENVINO_PIXELS / math.prod(size))
+    shapes = [(batch, *port.partial_shape.get_min_shape()[1:]) for port in network.inputs]
+    network.reshape(dict(enumerate(map(list, shapes))))
+    compiled = core.compile_model(network, "CPU", settings)
     used = [NETWORK_INPUTS.index(port.get_any_name()) for port in compiled.inputs]
 
     own = threading.local()  # a request serves one caller at a time
@@ -48,12 +61,13 @@ def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, pre
     def run(*inputs: torch.Tensor) -> np.ndarray:
         if not hasattr(own, "request"):
             own.request = compiled.create_infer_request()
-        return own.request.infer([inputs[index].numpy() for index in used])[0]
+        padded = [np.resize(inputs[index].numpy(), shape) for index, shape in zip(used, shapes, strict=True)]
+        return own.request.infer(padded)[0][: len(inputs[0])]
 
-    return run
+    return Runtime(lambda count: [slice(start, start + batch) for start in range(0, count, batch)], run)
 
 
-def runtime_named(name: str) -> Callable[[Encoder, tuple[int, int], torch.device, str], Run]:
+def runtime_named(name: str) -> Callable[[Encoder, tuple[int, int], torch.device, str], Runtime]:
     runtimes = {"torch": _torch, "openvino": _openvino}
     if name not in runtimes:
         raise InputError(f"unknown runtime {name!r}; choose from {', '.join(runtimes)}")
