@@ -6,6 +6,7 @@ from functools import cache
 
 import torch
 
+from mmmcia.utils import onednn
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.hardware import cpu_has_bf16
 from mmmcia.utils.settings import SharedSetting
@@ -31,6 +32,9 @@ def reduced_precision(precision: str, device: torch.device) -> AbstractContextMa
     """bf16 where asked for. Otherwise fp32, unless the caller's autocast says so, as ``--amp``'s does."""
     if uses_bf16(precision, device):
         return torch.autocast(device.type, torch.bfloat16)
+    recorded = torch.is_grad_enabled() or torch.jit.is_tracing()  # both need PyTorch's own operators
+    if device.type == "cpu" and onednn.is_quicker() and not recorded:
+        return onednn.Layers()
     return _without_tf32 if device.type == "cuda" else nullcontext()
 
 

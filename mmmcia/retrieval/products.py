@@ -2,17 +2,14 @@
 
 import numpy as np
 import torch
-from torch.backends.cpu import get_cpu_capability
 
+from mmmcia.utils import onednn
 from mmmcia.utils.hardware import cpu_has_bf16
 
 
 def product(queries: torch.Tensor, tile: torch.Tensor) -> torch.Tensor:
     """All dot products (Q, G) of (Q, D) with (G, D), summed in fp32 and returned in the inputs' type."""
-    if torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512":
-        # torch.mm sends fp32 to MKL, which leaves AVX-512 unused on AMD processors. With only AVX2, MKL wins.
-        return torch.ops.mkldnn._linear_pointwise(queries, tile, None, "none", [], "")
-    return queries @ tile.T
+    return onednn.linear(queries, tile) if onednn.is_quicker() else queries @ tile.T
 
 
 def array_product(queries: np.ndarray, tile: np.ndarray) -> np.ndarray:
