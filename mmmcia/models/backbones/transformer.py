@@ -52,5 +52,5 @@ def _block(layer: TransformerEncoderLayer, x: torch.Tensor, wanted: slice = slic
 def _attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, dropout: float) -> torch.Tensor:
     if q.device.type == "cpu" and q.dtype == torch.bfloat16 and not dropout:
         # Here two plain products are two to four times as fast as the fused kernel.
-        return (q * q.shape[-1] ** -0.5 @ k.mT).softmax(-1) @ v
+        return (q * q.shape[-1] ** -0.5 @ k.contiguous().mT).softmax(-1) @ v
     return F.scaled_dot_product_attention(q, k, v, dropout_p=dropout)
