@@ -32,10 +32,17 @@ def reduced_precision(precision: str, device: torch.device) -> AbstractContextMa
     """bf16 where asked for. Otherwise fp32, unless the caller's autocast says so, as ``--amp``'s does."""
     if uses_bf16(precision, device):
         return torch.autocast(device.type, torch.bfloat16)
-    recorded = torch.is_grad_enabled() or torch.jit.is_tracing()  # both need PyTorch's own operators
-    if device.type == "cpu" and onednn.is_quicker() and not recorded:
+    if device.type == "cpu" and onednn.is_quicker() and not _needs_stock_operators():
         return onednn.Layers()
     return _without_tf32 if device.type == "cuda" else nullcontext()
+
+
+def _needs_stock_operators() -> bool:
+    """Autograd, a trace and the CPU's autocast know only PyTorch's own operators."""
+    if torch.is_grad_enabled() or torch.jit.is_tracing():
+        return True
+    one = torch.ones(1, 1, device="cpu")  # no query for autocast suits every supported PyTorch
+    return (one @ one).dtype != one.dtype
 
 
 @SharedSetting

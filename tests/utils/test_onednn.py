@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from mmmcia.models.precision import reduced_precision
 from mmmcia.utils import onednn
 
 pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
@@ -32,3 +33,12 @@ def test_layers_give_what_pytorch_gives(layer, shape, taken):
             found = layer(x)
         torch.testing.assert_close(found, layer(x))
         assert taken == (not {"aten::linear", "aten::conv2d"} & {event.name for event in profile.events()})
+
+
+@torch.no_grad()
+def test_fp32_inference_uses_it_but_leaves_a_callers_autocast_alone(monkeypatch):
+    monkeypatch.setattr(onednn, "is_quicker", lambda: True)
+    cpu, layer, x = torch.device("cpu"), nn.Linear(6, 5), torch.ones(3, 6)
+    assert isinstance(reduced_precision("fp32", cpu), onednn.Layers)
+    with torch.autocast("cpu", torch.bfloat16), reduced_precision("fp32", cpu):
+        assert layer(x).dtype == torch.bfloat16
