@@ -67,18 +67,19 @@ class InstancePairs:
 
     def ranking(self, run_groups: np.ndarray) -> Ranking:
         """From a small integer for each run."""
-        return Ranking(*self._grouped(run_groups))
+        return Ranking(*self._grouped(run_groups, np.flatnonzero(np.bincount(run_groups)).tolist()))
 
-    def rankings_apart(self, run_groups: np.ndarray) -> Iterator[Ranking]:
-        """One for each group, which is quicker where no two are scored together."""
-        true, group_of_true, false_groups = self._grouped(run_groups)
+    def rankings_apart(self, run_groups: np.ndarray, numbers: list[int]) -> Iterator[Ranking]:
+        """One for each of the groups ``numbers``, which is quicker where no two are scored together."""
+        true, group_of_true, false_groups = self._grouped(run_groups, numbers)
         for number, false in false_groups:
             own = group_of_true == number
             yield Ranking(true[own], group_of_true[own], [(number, false)])
 
-    def _grouped(self, run_groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, Iterator[FalseGroup]]:
-        numbers = np.flatnonzero(np.bincount(run_groups)).tolist()
-        no_group = numbers[-1] + 1
+    def _grouped(
+        self, run_groups: np.ndarray, numbers: list[int]
+    ) -> tuple[np.ndarray, np.ndarray, Iterator[FalseGroup]]:
+        no_group = max(numbers) + 1
         group = run_groups.astype(np.min_scalar_type(no_group)).repeat(self.run_lengths)
         group_of_true = group[self.true]
         group[self.true] = no_group

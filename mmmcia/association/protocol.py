@@ -77,8 +77,9 @@ def _rank_bins(pairs: InstancePairs, bins: np.ndarray) -> dict[int, Scores]:
     """AP and FPR-95 for each positive number in ``bins``, which has one a view pair."""
     if not bins.any():
         return {}
-    found = {r.groups.item(): r.scores(r.groups) for r in pairs.rankings_apart(bins[pairs.run_view_pairs])}
-    return {k: found.get(k, {"AP": None, "FPR-95": None}) for k in np.unique(bins[bins > 0]).tolist()}
+    numbers = np.unique(bins[bins > 0]).tolist()
+    rankings = pairs.rankings_apart(bins[pairs.run_view_pairs], numbers)
+    return {k: ranking.scores(ranking.groups) for k, ranking in zip(numbers, rankings, strict=True)}
 
 
 def _rank(
