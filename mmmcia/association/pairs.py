@@ -12,6 +12,8 @@ from mmmcia.association.scores import FalseGroup, Ranking, count_right_ids
 from mmmcia.structures import Scene
 from mmmcia.utils.settings import one_blas_thread
 
+_PAIRS_AT_ONCE = 2**20
+
 
 class InstancePairs:
     """Eight bytes a pair, in one flat array.
@@ -83,7 +85,8 @@ class InstancePairs:
         group = run_groups.astype(np.min_scalar_type(no_group)).repeat(self.run_lengths)
         group_of_true = group[self.true]
         group[self.true] = no_group
-        return self.distances[self.true], group_of_true, ((n, self.distances[group == n]) for n in numbers)
+        largest = int(np.bincount(run_groups, self.run_lengths).max())
+        return self.distances[self.true], group_of_true, _picked(self.distances, group, numbers, largest)
 
     def match(self, scale: float) -> np.ndarray:
         """(view pairs, 2): right ids and all ids, after matching on distances divided by ``scale``."""
@@ -94,6 +97,19 @@ class InstancePairs:
             square[views[:, None] < views] = distances / scale
             counts.append(count_right_ids(scene, codes, *match_views(square, scene.offsets)))
         return np.concatenate(counts)
+
+
+def _picked(values: np.ndarray, group: np.ndarray, numbers: list[int], largest: int) -> Iterator[FalseGroup]:
+    """Each group's values, written over the last group's: new memory costs more than the picking."""
+    shared = np.empty(largest)
+    for number in numbers:
+        end = 0
+        for start in range(0, len(values), _PAIRS_AT_ONCE):
+            span = slice(start, start + _PAIRS_AT_ONCE)
+            block = values[span][group[span] == number]
+            shared[end : end + len(block)] = block
+            end += len(block)
+        yield number, shared[:end]
 
 
 def _runs(scene: Scene) -> np.ndarray:

@@ -48,12 +48,10 @@ def score_association(
     scale = 1.0 if esc else max(float(np.percentile(pairs.distances, 95)), 1e-30)
     levels = {level: np.isin([s.name for s in scenes], names) for level, names in (difficulty or {}).items()}
     bins = np.nan_to_num(np.ceil(pairs.angles / _ANGLE_BIN).clip(1)).astype(int)  # 0 without calibration
-    with ThreadPoolExecutor(2) as pool:  # NumPy sorts without the interpreter's lock, which the rest needs
-        ranked_bins = pool.submit(_rank_bins, pairs, bins)
-        bits = np.sum([bit * pairs.run_duplicated(column) for column, bit in _BITS.items()], 0)
-        ranked = pool.submit(_rank, pairs, bits, levels)
-        counts = pairs.match(scale)
-    overall, details = ranked.result()
+    with ThreadPoolExecutor(1) as pool:  # halves of about equal length, in which sorts overlap Python's work
+        ranked_bins, matched = pool.submit(_rank_bins, pairs, bins), pool.submit(pairs.match, scale)
+        overall, details = _rank(pairs, levels)
+    counts = matched.result()
     scores: dict[str, Any] = {
         **overall,
         **ipaa_scores(counts),
@@ -82,13 +80,12 @@ def _rank_bins(pairs: InstancePairs, bins: np.ndarray) -> dict[int, Scores]:
     return {k: ranking.scores(ranking.groups) for k, ranking in zip(numbers, rankings, strict=True)}
 
 
-def _rank(
-    pairs: InstancePairs, bits: np.ndarray, levels: Mapping[str, np.ndarray]
-) -> tuple[Scores, dict[str, Any]]:
+def _rank(pairs: InstancePairs, levels: Mapping[str, np.ndarray]) -> tuple[Scores, dict[str, Any]]:
     """Overall AP and FPR-95; then the curve, and both by duplication and by ``levels`` (scene masks)."""
     # Scenes that are in the same levels are of one kind. A group is a kind and two `bits` of duplication.
     membership = np.column_stack([np.zeros(len(pairs.scenes)), *levels.values()])
     kind = np.unique(membership, axis=0, return_inverse=True)[1].ravel()
+    bits = sum(bit * pairs.run_duplicated(column) for column, bit in _BITS.items())
     ranking = pairs.ranking(4 * kind[pairs.scene_of_view_pair[pairs.run_view_pairs]] + bits)
 
     precision, _ = ranking.curve(ranking.groups)
