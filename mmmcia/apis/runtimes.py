@@ -16,6 +16,7 @@ from mmmcia.models import Encoder
 from mmmcia.models.encoder import batches
 from mmmcia.models.inference import PatchNetwork
 from mmmcia.models.precision import uses_bf16
+from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError, import_extra
 
 NETWORK_INPUTS = ("patches", "cameras", "clipped_boxes", "image_sizes")
@@ -64,7 +65,7 @@ def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, pre
         padded = [np.resize(inputs[index].numpy(), shape) for index, shape in zip(used, shapes, strict=True)]
         return own.request.infer(padded)[0][: len(inputs[0])]
 
-    return Runtime(lambda count: [slice(start, start + batch) for start in range(0, count, batch)], run)
+    return Runtime(lambda count: blocks(count, batch), run)
 
 
 def runtime_named(name: str) -> Callable[[Encoder, tuple[int, int], torch.device, str], Runtime]:

@@ -10,6 +10,7 @@ from mmmcia.association.epipolar import epipolar_distances, view_angles
 from mmmcia.association.matching import match_views
 from mmmcia.association.scores import FalseGroup, Ranking, count_right_ids
 from mmmcia.structures import Scene
+from mmmcia.utils.blocks import blocks
 from mmmcia.utils.settings import one_blas_thread
 
 _PAIRS_AT_ONCE = 2**20
@@ -104,8 +105,7 @@ def _picked(values: np.ndarray, group: np.ndarray, numbers: list[int], largest: 
     shared = np.empty(largest)
     for number in numbers:
         end = 0
-        for start in range(0, len(values), _PAIRS_AT_ONCE):
-            span = slice(start, start + _PAIRS_AT_ONCE)
+        for span in blocks(len(values), _PAIRS_AT_ONCE):
             block = values[span][group[span] == number]
             shared[end : end + len(block)] = block
             end += len(block)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mmmcia.structures import Scene
+from mmmcia.utils.blocks import blocks
 
 Scores = dict[str, float | None]
 FalseGroup = tuple[int, np.ndarray]  # a group's number, and the distances of its false pairs
@@ -61,10 +62,10 @@ class Ranking:
 def _counts_up_to(limits: np.ndarray, values: np.ndarray) -> np.ndarray:
     """``values.searchsorted(limits, "right")``. Both ascend, so a block of limits searches a short part."""
     counts, low = np.empty(len(limits), np.min_scalar_type(len(values))), 0
-    for start in range(0, len(limits), _LIMITS_AT_ONCE):
-        block = limits[start : start + _LIMITS_AT_ONCE]
+    for span in blocks(len(limits), _LIMITS_AT_ONCE):
+        block = limits[span]
         high = int(values.searchsorted(block[-1], "right"))
-        counts[start : start + len(block)] = low + values[low:high].searchsorted(block, "right")
+        counts[span] = low + values[low:high].searchsorted(block, "right")
         low = high
     return counts
 

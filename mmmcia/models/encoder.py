@@ -15,6 +15,7 @@ from mmmcia.models.precision import reduced_precision
 from mmmcia.models.weights import load_pretrained
 from mmmcia.registry import MODELS
 from mmmcia.structures.sample import CropSample, Place, place_of
+from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError
 
 # Pixels in one forward pass at inference: on a CPU, few enough for the activations to stay in cache.
@@ -118,4 +119,4 @@ def batches(count: int, pixels: int, device: torch.device, threads: int = 1) -> 
     """Cut ``count`` patches of so many pixels into runs that suit the device, as many for each thread."""
     most = max(1, _PIXELS_AT_ONCE.get(device.type, _PIXELS_AT_ONCE["other"]) // pixels)
     size = math.ceil(count / (threads * math.ceil(count / (threads * most)))) if count else most
-    return [slice(start, start + size) for start in range(0, count, size)]
+    return blocks(count, size)
