@@ -21,7 +21,7 @@ from mmmcia.utils.images import read_image
 MIN_SCORE = 0.3
 _NO_OPS = (
     "MMDetection's detectors need mmcv with its compiled ops, and mmcv-lite is installed. The quickest way: "
-    'micromamba create -n mmdet -c conda-forge mmdet "mmcv=2.1.0" torchvision; docs/own-data.md has the steps'
+    'micromamba create -n mmdet -c conda-forge mmdet "mmcv=2.1.0" torchvision; see docs/detectors.md'
 )
 
 

@@ -12,7 +12,7 @@ from mmmcia.datasets.patches import load_patches
 from mmmcia.datasets.transforms import JointPatchGeneration
 from mmmcia.structures import View
 from mmmcia.utils.errors import InputError, import_extra
-from mmmcia.utils.files import PathLike, written_whole
+from mmmcia.utils.files import PathLike, atomic_write
 
 _OPSET = 18  # the first whose Resize antialiases
 _TOLERANCE = 0.02
@@ -113,7 +113,7 @@ def export_onnx(model: Model, path: PathLike) -> float:
     gap = _gap(model, content)
     if not gap <= _TOLERANCE:
         raise InputError(f"{path} is not written: ONNX Runtime's embeddings are {gap:.1%} off PyTorch's")
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         file.write(content)
     return gap
 

@@ -26,7 +26,7 @@ from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.progress import progress
 from mmmcia.utils.stack import SHIPPED_CONFIGS
-from mmmcia.utils.threads import spread
+from mmmcia.utils.threads import parallel_map
 
 Image = PathLike | np.ndarray
 _CROPS_AT_ONCE = 256
@@ -111,7 +111,9 @@ class Model:
         def embed(part: slice) -> None:
             embeddings[part] = self._runtime.run(patches[part], *(column[part] for column in place))
 
-        runs = (spread if self.device.type == "cpu" else map)(embed, self._runtime.batches(len(patches)))
+        runs = (parallel_map if self.device.type == "cpu" else map)(
+            embed, self._runtime.batches(len(patches))
+        )
 
         def finish() -> np.ndarray:
             list(runs)

@@ -10,11 +10,12 @@ import numpy as np
 from mmmcia.association.detections import detection_scores, label_detections
 from mmmcia.association.scores import solution_scores
 from mmmcia.association.solver import EstimatedGeometry, Rig, Solution
-from mmmcia.cli.embed import model_of
 from mmmcia.cli.imports import quick_imports
+from mmmcia.cli.model import model_of
 from mmmcia.cli.output import print_figures
+from mmmcia.cli.table import table_of
 from mmmcia.datasets.readers.calibration import read_calibration
-from mmmcia.datasets.readers.sources import open_table, read_scenes
+from mmmcia.datasets.readers.sources import read_scenes
 from mmmcia.datasets.readers.table import Table, with_calibration, write_table
 from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
@@ -25,7 +26,7 @@ _WORLD = ("world_x", "world_y", "world_z")
 
 
 def associate(args: Namespace) -> None:
-    table = open_table(args.input, images=args.images)
+    table = table_of(args)
     if table.kind == "frames" and not args.detector:
         raise InputError(f"{args.input} has no boxes: add the columns x1,y1,x2,y2, or use --detector")
     given = table.scenes()

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from mmmcia.cli.output import print_table
+from mmmcia.cli.table import table_of
 from mmmcia.datasets.readers.calibration import read_calibration
-from mmmcia.datasets.readers.sources import open_table
 from mmmcia.datasets.readers.table import Table
 from mmmcia.structures import natural_key
 from mmmcia.utils.errors import InputError
@@ -22,7 +22,7 @@ _NAMES_SHOWN = 12
 
 
 def check(args: Namespace) -> None:
-    table = open_table(args.input, images=args.images)
+    table = table_of(args)
     summary = [("rows", f"{len(table):,}", "")]
     for name in ("scene", "camera", "image", "identity", "class", "split"):
         if (column := table.column(name)) is not None:

@@ -1,31 +1,20 @@
 """``mmmcia embed``."""
 
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmmcia.cli.imports import quick_imports
+from mmmcia.cli.model import model_of
+from mmmcia.cli.table import table_of
 from mmmcia.datasets.readers.embeddings import FORMAT_VERSION, instance_keys
-from mmmcia.datasets.readers.sources import open_table
 from mmmcia.datasets.readers.splits import crops_of_split, scenes_of_split
 from mmmcia.datasets.readers.table import Table
 from mmmcia.utils.files import write_arrays
 from mmmcia.utils.progress import progress
 
-if TYPE_CHECKING:
-    from mmmcia.apis import Model
-
-
-def model_of(args: Namespace) -> "Model":
-    with quick_imports():
-        from mmmcia.apis import load_model  # takes seconds, so the input is checked first
-
-    return load_model(args.model, device=args.device, precision=args.precision, runtime=args.runtime)
-
 
 def embed(args: Namespace) -> None:
-    table = open_table(args.input, images=args.images)
+    table = table_of(args)
     arrays = embed_boxes(table, args) if table.kind == "scenes" else embed_crops(table, args)
     write_arrays(args.out, format_version=FORMAT_VERSION, **arrays)
     print(f"{args.out}: {len(arrays['embedding']):,} embeddings of width {arrays['embedding'].shape[1]}")

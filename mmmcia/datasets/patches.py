@@ -11,7 +11,7 @@ from mmmcia.structures import Crops, View
 from mmmcia.structures.sample import CropSample
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import read_image
-from mmmcia.utils.threads import spread
+from mmmcia.utils.threads import parallel_map
 
 Patches = tuple[torch.Tensor, CropSample]
 _WHOLE_IMAGE = np.array([[0.0, 0.0, np.inf, np.inf]])
@@ -49,7 +49,7 @@ def start_loading(views: Sequence[View], patch: JointPatchGeneration) -> Callabl
         sizes[rows] = size = image.shape[1], image.shape[0]
         patches[rows], boxes[rows] = patch.cut(image, view.boxes), clip_boxes(view.boxes, size)
 
-    cuts = spread(cut, np.flatnonzero(counts).tolist())
+    cuts = parallel_map(cut, np.flatnonzero(counts).tolist())
 
     def finish() -> Patches:
         list(cuts)

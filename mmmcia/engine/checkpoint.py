@@ -17,7 +17,7 @@ from mmmcia.models.build import build_part
 from mmmcia.models.weights import load_whole, read_tensors
 from mmmcia.registry import MODELS
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike, written_whole
+from mmmcia.utils.files import PathLike, atomic_write
 from mmmcia.version import __version__
 
 FORMAT_VERSION = 1
@@ -65,7 +65,7 @@ def write_checkpoint(
         )
     content = {"format_version": FORMAT_VERSION, "model": stored_model(model), "patch": stored_model(patch)}
     content |= plain({"state_dict": state_dict, "fitted": {}, "meta": {}, "versions": versions(), **rest})
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         try:
             torch.save(content, file)
         except RuntimeError as error:  # the zip writer's own failure hides that of the disk

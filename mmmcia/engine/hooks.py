@@ -8,7 +8,7 @@ from typing import Any
 from mmengine import dist, hooks
 
 from mmmcia.registry import HOOKS
-from mmmcia.utils.files import written_whole
+from mmmcia.utils.files import atomic_write
 
 
 @HOOKS.register_module()
@@ -71,7 +71,7 @@ class CheckpointHook(hooks.CheckpointHook):
         self.last_ckpt = str(Path(self.out_dir, name))
         if dist.is_main_process():
             runner.save_checkpoint(self.out_dir, name, save_optimizer=self.save_optimizer, meta=meta)
-            with written_whole(Path(runner.work_dir, "last_checkpoint")) as file:
+            with atomic_write(Path(runner.work_dir, "last_checkpoint")) as file:
                 file.write(self.last_ckpt.encode())
         self._saved_at = time.monotonic()
 

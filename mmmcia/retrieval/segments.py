@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import read_json, written_whole
+from mmmcia.utils.files import atomic_write, read_json
 
 FORMAT_VERSION = 1
 MANIFEST = "gallery.json"
@@ -79,7 +79,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    with written_whole(folder / MANIFEST) as file:
+    with atomic_write(folder / MANIFEST) as file:
         file.write(msgspec.json.encode(manifest))
 
 
@@ -125,12 +125,12 @@ def write_segment(folder: Path, blocks: Iterable[np.ndarray], labels: Labels) ->
         content = msgspec.json.encode(labels)
     except UnicodeEncodeError as error:
         raise InputError(f"{folder}: the name {error.object!r} is not valid Unicode text") from error
-    with written_whole(folder / f"{name}.f32") as file:
+    with atomic_write(folder / f"{name}.f32") as file:
         for block in blocks:
             stored = np.ascontiguousarray(block, _STORED).data
             checksum = zlib.crc32(stored, checksum)
             file.write(stored)
-    with written_whole(folder / f"{name}.json") as file:
+    with atomic_write(folder / f"{name}.json") as file:
         file.write(content)
     return Segment(name, len(labels.images), checksum, zlib.crc32(content), [])
 

@@ -29,7 +29,7 @@ _DAMAGED_ARCHIVE = (
 
 
 @contextmanager
-def written_whole(path: PathLike) -> Iterator[IO[bytes]]:
+def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     """Open a binary file that takes the place of ``path`` only once it is complete and on disk."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
@@ -97,7 +97,7 @@ def read_json(path: PathLike, schema: Any) -> Any:
 
 
 def write_json(path: PathLike, content: Any) -> None:
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         file.write(json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
 
 
@@ -116,5 +116,5 @@ def read_arrays(path: PathLike, required: tuple[str, ...] = ()) -> dict[str, np.
 
 
 def write_arrays(path: PathLike, **arrays: Any) -> None:
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         np.savez(file, **arrays)

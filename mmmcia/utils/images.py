@@ -13,7 +13,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
 from mmmcia.utils.errors import MAX_IMAGE_PIXELS, InputError
-from mmmcia.utils.files import PathLike, written_whole
+from mmmcia.utils.files import PathLike, atomic_write
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
@@ -159,5 +159,5 @@ def write_image(path: PathLike, pixels: np.ndarray) -> None:
     if Path(path).suffix.lower() not in IMAGE_SUFFIXES:
         raise InputError(f"{path}: a picture's name must end in one of {', '.join(IMAGE_SUFFIXES)}")
     _, encoded = cv2.imencode(Path(path).suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         file.write(encoded.tobytes())

@@ -13,7 +13,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """``map`` on as many threads as PyTorch may use, each of which runs PyTorch's operators alone.
 
     Threads that share an operator wait for each other at its end, and all stall when another stage

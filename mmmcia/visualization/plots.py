@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mmmcia.utils.files import PathLike, written_whole
+from mmmcia.utils.files import PathLike, atomic_write
 from mmmcia.visualization.drawing import legible
 
 Groups = Mapping[str, Mapping[str, Any] | None]
@@ -22,7 +22,7 @@ def write_plots(folder: PathLike, scores: Mapping[str, Any]) -> list[Path]:
     paths = []
     for key, figure in draw_plots(scores).items():
         paths.append(Path(folder) / f"{key}.png")
-        with written_whole(paths[-1]) as file:
+        with atomic_write(paths[-1]) as file:
             figure.savefig(file, format="png", dpi=110)
     return paths
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from mmmcia.structures import Crops, Scene
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike, written_whole
+from mmmcia.utils.files import PathLike, atomic_write
 from mmmcia.visualization.drawing import load_fitted
 from mmmcia.visualization.marks import MISTAKE_LEGEND, find_mistakes, grid_columns, scene_panels
 from mmmcia.visualization.rankings import Ranking, describe
@@ -138,5 +138,5 @@ def _write_page(path: PathLike, template: str, scores: Mapping[str, Any] | None,
     )
     templates.filters["data_url"] = _data_url
     page = templates.get_template(template).render(figures=_figures(scores or {}), **values)
-    with written_whole(path) as file:
+    with atomic_write(path) as file:
         file.write(page.encode(errors="backslashreplace"))  # a file's name need not be valid Unicode

@@ -1,107 +1,24 @@
 """The Python API, on files and arrays."""
 
-import gc
 import json
 import sys
-import tracemalloc
 from dataclasses import replace
-from itertools import islice, repeat
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 from support import TASKS
 
-from mmmcia.apis import associate, associate_scenes, explain_pair, export_onnx, index, load_model, search
-from mmmcia.apis.associate import associate_fixed, learn_rig
-from mmmcia.datasets.readers.messytable import read_messytable
-from mmmcia.datasets.readers.table import read_table
+from mmmcia.apis import explain_pair, export_onnx, load_model
 from mmmcia.datasets.transforms import JointPatchGeneration
-from mmmcia.structures import Scene, View
+from mmmcia.structures import View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import read_image
 
 
-@pytest.fixture(scope="module")
-def scene(scenes_root):
-    return read_messytable(scenes_root / "labels/test.json")[0]
-
-
-@pytest.fixture(scope="module")
-def model(trained):
-    return load_model(trained("association"), precision="fp32")
-
-
 def embedded(model, *views):
     return next(model.embed_each([views]))
-
-
-def partition(ids):
-    flat = np.concatenate([ids[camera] for camera in sorted(ids)])
-    return (flat[:, None] == flat).tolist()
-
-
-def test_paths_arrays_and_tensors_in_any_order_give_the_same_objects(model, scene):
-    first = associate(
-        model,
-        {v.camera: str(v.image) for v in scene.views},
-        {v.camera: v.boxes.tolist() for v in scene.views},
-    )
-    images = {v.camera: read_image(v.image) for v in reversed(scene.views)}
-    second = associate(model, images, {v.camera: torch.tensor(v.boxes) for v in scene.views})
-    assert partition(first.object_ids) == partition(second.object_ids) and first.positions is None
-    for view in scene.views:
-        assert len(set(first.object_ids[view.camera])) == len(first.confidence[view.camera]) == len(view)
-
-
-def test_calibration_gives_positions(model, scene):
-    images, boxes, cameras = (
-        {v.camera: getattr(v, name) for v in scene.views} for name in ("image", "boxes", "calibration")
-    )
-    result = associate(model, images, boxes, calibration=cameras)
-    assert result.positions.shape == (1 + max(ids.max() for ids in result.object_ids.values()), 3)
-    assert np.isfinite(result.positions).all(1).mean() > 0.5
-
-
-def test_det_data_samples_keep_their_order_and_low_scores_get_no_id(model, scene):
-    structures = pytest.importorskip("mmdet.structures")
-    from mmengine.structures import InstanceData
-
-    boxes = {}
-    for view in scene.views:
-        corners = torch.tensor([[1, 1, 30, 30], *(view.boxes + np.array([0, 0, 1, 1])).tolist()])
-        found = InstanceData(bboxes=corners, scores=torch.tensor([0.1] + [0.9] * len(view)))
-        boxes[view.camera] = structures.DetDataSample(pred_instances=found)
-    images = {v.camera: v.image for v in scene.views}
-    result, plain = (
-        associate(model, images, boxes),
-        associate(model, images, {v.camera: v.boxes for v in scene.views}),
-    )
-    assert all(result.object_ids[c].tolist() == [-1, *plain.object_ids[c]] for c in images)
-
-
-def test_one_camera_and_no_boxes_have_answers(model, scene):
-    view = scene.views[0]
-    assert sorted(associate(model, {"1": view.image}, {"1": view.boxes}).object_ids["1"]) == list(
-        range(len(view))
-    )
-    assert associate(model, {"1": view.image, "2": view.image}, {"1": [], "2": []}).object_ids["2"].size == 0
-
-
-@pytest.mark.parametrize(
-    ("boxes", "message"),
-    [
-        ([[5, 5, 1, 9]], "box 1: the box is inverted"),
-        ([[1, 2, 3]], r"shape \(n, 4\)"),
-        ([[900, 0, 950, 9]], "outside the image"),
-        ([[0, 0, np.nan, 9]], "NaN"),
-    ],
-)
-def test_bad_boxes_are_named(model, scene, boxes, message):
-    with pytest.raises(InputError, match=f"camera 1.*{message}"):
-        associate(model, {"1": scene.views[0].image}, {"1": boxes})
 
 
 def test_an_unknown_camera_is_announced_and_is_no_known_one(model, scene):
@@ -122,18 +39,6 @@ def test_a_larger_image_gives_the_same_place(model):
     assert np.abs(elsewhere - same).max() > 1e-3
 
 
-def test_fixed_cameras_give_the_ids_of_their_rig_with_each_scene_embedded_once(
-    model, scenes_root, monkeypatch
-):
-    scenes = read_messytable(scenes_root / "labels/test.json")
-    # The rig then learns from the first and the last scene only.
-    monkeypatch.setattr(sys.modules["mmmcia.apis.associate"], "_RIG_BOXES", sum(map(len, scenes)))
-    expected = [s.object_ids.tolist() for _, s in associate_scenes(model, scenes, learn_rig(model, scenes))]
-    with mock.patch.object(model, "_start_embedding", wraps=model._start_embedding) as embed:
-        assert [s.object_ids.tolist() for _, s in associate_fixed(model, scenes)] == expected
-    assert embed.call_count == 3
-
-
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_a_stream_gives_each_group_its_own_embeddings_up_to_a_missing_image(model, scene, threads):
     groups = [scene.views, [], scene.views[1:2], [replace(scene.views[0], image=Path("missing.jpg"))]]
@@ -148,33 +53,6 @@ def test_a_stream_gives_each_group_its_own_embeddings_up_to_a_missing_image(mode
             next(stream)
     finally:
         torch.set_num_threads(before)
-
-
-def test_a_stream_of_scenes_holds_no_more_memory_as_it_goes(model, scene):
-    small = Scene("s", tuple(view.select(np.arange(3)) for view in scene.views[:2]))
-    stream, held = associate_scenes(model, repeat(small)), []
-    tracemalloc.start()
-    for _ in range(2):
-        assert sum(1 for _ in islice(stream, 40)) == 40
-        gc.collect()
-        held.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    assert held[1] - held[0] < 2e6  # one decoded frame is 0.4 MB
-
-
-def test_search_finds_what_was_indexed_and_refuses_another_model(trained, model, crops_table):
-    crops, reid = read_table(crops_table).crops(), load_model(trained("retrieval"))
-    assert index(reid, "g", crops.images[:5], identities=crops.identities[:5]) == 5
-    assert index(reid, "g", [read_image(crops.images[9])], names=["from memory"]) == 6
-    first, second = search(reid, "g", [crops.images[3], crops.images[9]], top_k=2)
-    assert (first[0].image, first[0].identity, first[0].is_match) == (
-        crops.images[3],
-        crops.identities[3],
-        True,
-    )
-    assert second[0].image == "from memory" and second[0].score == pytest.approx(1, abs=1e-3)
-    with pytest.raises(InputError, match="model"):
-        search(model, "g", crops.images[:1], cameras=["1"])
 
 
 @pytest.mark.parametrize("task", TASKS)

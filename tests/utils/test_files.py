@@ -15,7 +15,7 @@ from mmmcia.utils.progress import progress
 
 def test_a_file_appears_only_when_whole(tmp_path):
     path = tmp_path / "new" / ("x" * 250)
-    with files.written_whole(path) as file:
+    with files.atomic_write(path) as file:
         file.write(b"all")
         assert not path.exists()
     assert [file.read_bytes() for file in path.parent.iterdir()] == [b"all"]
@@ -33,7 +33,7 @@ def test_a_full_disk_keeps_the_old_file_and_names_it(tmp_path, monkeypatch):
 
 
 def test_another_files_error_keeps_its_name(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"input\.txt"), files.written_whole(tmp_path / "out"):
+    with pytest.raises(FileNotFoundError, match=r"input\.txt"), files.atomic_write(tmp_path / "out"):
         (tmp_path / "input.txt").read_text()
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike, read_text, written_whole
+from mmmcia.utils.files import PathLike, atomic_write, read_text
 
 _DELIMITERS = ",;\t"
 _LONGEST_HEADER = 100_000  # characters; under the csv module's limit for one cell
@@ -151,7 +151,7 @@ def write_table(
     # Excel needs a byte-order mark to read anything but ASCII, and scripts trip over one. So the rows wait
     # in a scratch file until it is known whether the mark is needed.
     with (
-        written_whole(path) as file,
+        atomic_write(path) as file,
         tempfile.TemporaryFile() as scratch,
         io.TextIOWrapper(scratch, "utf-8", "backslashreplace", newline="") as text,
     ):

@@ -1,0 +1,1 @@
+"""Each family of commands' arguments. Nothing heavy is imported here."""

@@ -1,0 +1,37 @@
+"""The arguments of ``associate`` and ``rig``."""
+
+from pathlib import Path
+from typing import Any
+
+from mmmcia.cli.arguments.common import add_model, command
+from mmmcia.cli.arguments.inputs import SCENES, add_input
+
+
+def add(commands: Any) -> None:
+    associate = command(
+        commands, "associate", "associate:associate", "give each object one id across cameras"
+    )
+    add_input(associate, SCENES)
+    associate.add_argument("--out", type=Path, required=True, metavar="RESULT.csv")
+    associate.add_argument("--report", type=Path, metavar="PAGE.html")
+    associate.add_argument("--scores", type=Path, metavar="METRICS.json", help="if the input has identities")
+    geometry = associate.add_mutually_exclusive_group()
+    geometry.add_argument("--calibration", type=Path, help="one JSON file, or a folder of OpenCV files")
+    geometry.add_argument("--rig", type=Path, help="a file from mmmcia rig")
+    geometry.add_argument(
+        "--fixed-cameras",
+        action="store_true",
+        help="the cameras never move: first learn a rig from all scenes",
+    )
+    geometry.add_argument("--uncalibrated", action="store_true", help="ignore the data set's own calibration")
+    associate.add_argument(
+        "--detector", type=Path, nargs=2, metavar=("CONFIG", "CHECKPOINT"), help="MMDetection's"
+    )
+    associate.add_argument("--min-score", type=float, default=0.3, help="detections under it get no id")
+    associate.add_argument("--labels", type=Path, help="labelled boxes to score detections against")
+    add_model(associate)
+
+    rig = command(commands, "rig", "associate:rig", "learn how fixed cameras relate, with or without labels")
+    add_input(rig, SCENES)
+    rig.add_argument("--out", type=Path, required=True, metavar="RIG.json")
+    add_model(rig)
