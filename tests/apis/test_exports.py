@@ -1,0 +1,16 @@
+import subprocess
+import sys
+
+import mmmcia.apis
+
+
+def test_the_package_alone_loads_no_pytorch():
+    code = "import sys, mmmcia.apis; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_every_name_is_the_function_or_class_even_after_its_module_was_imported():
+    for name in mmmcia.apis.__all__:
+        getattr(mmmcia.apis, name)  # imports the module, which Python then binds on the package
+        assert callable(getattr(mmmcia.apis, name)), name
+    assert set(mmmcia.apis.__all__) <= set(dir(mmmcia.apis))
