@@ -50,6 +50,19 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def relative_path(path: PathLike, folder: PathLike) -> str:
+    """``path`` from ``folder``, with forward slashes. On another Windows drive it stays absolute."""
+    try:
+        return Path(os.path.relpath(_real_folder(Path(path)), os.path.realpath(folder))).as_posix()
+    except ValueError:
+        return Path(path).absolute().as_posix()
+
+
+def _real_folder(path: Path) -> Path:
+    """The system follows links before "..", so a relative path must join real folders."""
+    return path.parent.resolve() / path.name
+
+
 def list_files(folder: PathLike, suffixes: tuple[str, ...], recursive: bool = False) -> list[Path]:
     """The sorted files with one of these lower-case suffixes. Hidden files and folders are left out."""
     try:

@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"\s*[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)
 class Cells(NamedTuple):
     header: list[str]
     columns: list[list[str]]  # one for each name in the header
-    lines: np.ndarray  # (rows,) the line on which each row starts, from 1
+    lines: np.ndarray | Sequence[str]  # the line on which each row starts, from 1, or its place in words
     delimiter: str
 
 
@@ -36,8 +36,8 @@ def column_key(name: str) -> str:
     return name.strip().casefold()
 
 
-def read_cells(path: PathLike, required: str) -> Cells:
-    """Read a table whose delimiter is the one under which its header names the column ``required``.
+def read_cells(path: PathLike, *required: str) -> Cells:
+    """Read a table whose delimiter is the one under which its header names one of the ``required``.
 
     Blank rows are skipped, and a row that ends early gets blank cells.
     """
@@ -78,16 +78,16 @@ def read_cells(path: PathLike, required: str) -> Cells:
     return Cells(header, columns, np.array(lines, np.int64), delimiter)
 
 
-def _find_delimiter(path: PathLike, text: str, required: str) -> str:
+def _find_delimiter(path: PathLike, text: str, required: Sequence[str]) -> str:
     head = text[:_LONGEST_HEADER]
     for delimiter in _DELIMITERS:
         rows = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
-        if required in map(column_key, next((row for row in rows if "".join(row).strip()), [])):
+        if set(required) & set(map(column_key, next((row for row in rows if "".join(row).strip()), []))):
             return delimiter
     for number, line in enumerate(head.splitlines(), 1):
         if line.strip(_DELIMITERS + " "):
             raise InputError(
-                f"{path}, line {number}: the first row must name the columns, one of them {required!r}, "
+                f"{path}, line {number}: the first row must name the columns, one of them {required[0]!r}, "
                 f"with commas, semicolons or tabs between them; it reads {line[:100]!r}"
             )
     raise InputError(f"{path}: the table is empty")

@@ -17,7 +17,7 @@ from mmmcia.datasets.readers.delimited import as_cell, column_key, parse_numbers
 from mmmcia.datasets.readers.table_checks import Problem
 from mmmcia.structures import Camera, Crops, Scene, View, natural_key
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike
+from mmmcia.utils.files import PathLike, relative_path
 
 __all__ = ["Table", "read_table", "with_calibration", "write_table"]
 
@@ -37,7 +37,7 @@ def read_table(path: PathLike, *, images: PathLike | None = None) -> "Table":
         return Table(Path(path), header, columns, places, folder, stated_sizes=sizes)
     if images is not None:
         raise InputError(f"{path}: a file of images goes only with a detector's .json results")
-    header, columns, lines, delimiter = read_cells(path, required="image")
+    header, columns, lines, delimiter = read_cells(path, "image", "x1")
     return Table(Path(path), header, columns, lines, Path(path).absolute().parent, delimiter)
 
 
@@ -59,7 +59,7 @@ class Table:
             if names[name] > 1:
                 raise InputError(f"{self.path}: {names[name]} columns are named {name!r}")
         if self.kind == "scenes" or any(map(_OTHER_BOX_COLUMN.fullmatch, names)):
-            needed = ("scene", "camera", "image", *BOX_COLUMNS)
+            needed = ("scene", "camera", *BOX_COLUMNS)
             if missing := [name for name in needed if name not in names]:
                 raise InputError(
                     f"{self.path}: no column named {', '.join(missing)}; a table of boxes needs "
@@ -126,9 +126,11 @@ class Table:
                 names = (f"{key}_previous{f'_{number}' * (number > 1)}" for number in count(1))
                 header[index] = next(name for name in names if name not in taken)
         added = [map(self._as_typed, values) for values in columns.values()]
-        write_table(
-            path, [*header, *columns], zip(*self.cells, *added, strict=True), delimiter=self.delimiter
-        )
+        cells = list(self.cells)
+        if not isinstance(self.lines, np.ndarray) and "image" in header:  # nobody typed these paths
+            names = {image: self.portable_path(image, path) for image in set(self.image_paths) if image}
+            cells[header.index("image")] = [names.get(image, "") for image in self.image_paths]
+        write_table(path, [*header, *columns], zip(*cells, *added, strict=True), delimiter=self.delimiter)
 
     def _as_typed(self, value: object) -> str:
         cell = as_cell(value)
@@ -156,9 +158,27 @@ class Table:
         return "," if numbers.count(",") > numbers.count(".") else "."
 
     @cached_property
+    def has_images(self) -> bool:
+        """Boxes may come without: their views then have no image and no size."""
+        return self.kind != "scenes" or any(self._text("image") or ())
+
+    def portable_path(self, image: PathLike, output: PathLike) -> str:
+        """How the file ``output`` should name one of this table's images.
+
+        A path that the user typed as absolute stays so. Any other is relative to the output's folder, so
+        that the file shows no more of the disk than it must, and moves with its images.
+        """
+        return str(image) if str(image) in self._typed_absolute else relative_path(image, Path(output).parent)
+
+    @cached_property
+    def _typed_absolute(self) -> set[str]:
+        cells = set(self._text("image") or ())
+        return {checks.locate_image(cell, "") for cell in cells if Path(cell).is_absolute()}
+
+    @cached_property
     def image_paths(self) -> list[str]:
         """Each row's absolute image path, or "" for a blank cell."""
-        cells, folder = self._typed("image") or [], str(self.folder)
+        cells, folder = self._typed("image") or [""] * len(self), str(self.folder)
         paths = {cell: checks.locate_image(cell, folder) for cell in set(cells)}
         return [paths[cell] for cell in cells]
 
@@ -167,7 +187,7 @@ class Table:
         names = {name: cells for name in _NAME_COLUMNS if (cells := self._text(name)) is not None}
         claims = self.stated_sizes or {}
         stated = {checks.locate_image(cell, str(self.folder)): size for cell, size in claims.items()}
-        sizes, problems = checks.image_sizes(self.image_paths, stated)
+        sizes, problems = checks.image_sizes(self.image_paths if self.has_images else [], stated)
         problems += checks.look_alike_names(names)
         problems += checks.split_problems(names, "identity" if self.kind == "crops" else "scene")
         scenes: list[Scene] = []
@@ -214,7 +234,7 @@ class Table:
                 image = self.image_paths[cameras[camera][0]]
                 rows = np.array(cameras[camera])
                 rows = rows[readable[rows]]
-                view = View(camera, boxes[rows], Path(image), sizes.get(image), rows=rows)
+                view = View(camera, boxes[rows], Path(image) if image else None, sizes.get(image), rows=rows)
                 views.append(replace(view, **{field: column[rows] for field, column in per_box.items()}))
                 problems += [(int(rows[index]), cause) for index, cause in views[-1].problems()]
             try:

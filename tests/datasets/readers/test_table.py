@@ -156,6 +156,20 @@ def test_limits(save):
     assert "129 cameras" in problem
 
 
+@pytest.mark.parametrize("image", ["", "image,"])
+def test_boxes_need_no_images(save, image):
+    table = read_table(save(f"scene,camera,{image}x1,y1,x2,y2\n0,a,{',' * bool(image)}1,2,3000,4"))
+    ((view,),) = (scene.views for scene in table.scenes())
+    assert (table.has_images, view.image, view.size) == (False, None, None)
+    assert view.boxes.tolist() == [[1, 2, 3000, 4]]
+
+
+def test_only_typed_paths_stay_absolute(save, folder):
+    table = read_table(save(f"image\nimg/a.png\n{folder}/img/b.png"))
+    names = [table.portable_path(image, folder / "results" / "out.npz") for image in table.image_paths]
+    assert names == ["../img/a.png", f"{folder}/img/b.png"]
+
+
 def test_frames_give_empty_views(save):
     table = read_table(save("scene,camera,image\ns,2,img/a.png\ns,1,img/small.png"))
     (scene,) = table.scenes()
