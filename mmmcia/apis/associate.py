@@ -1,17 +1,17 @@
-"""Shared ids for the boxes of simultaneous views."""
+"""Shared ids for the boxes of simultaneous views. PyTorch loads only where a model is used."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import tee
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
-from mmmcia.apis.detector import MIN_SCORE, with_detections
-from mmmcia.apis.model import Image, Model, as_image
-from mmmcia.association.solver import Geometry, Rig, Solution, solve_scene
+from mmmcia.association.solver import Geometry, Rig, Solution, solve_scenes
+from mmmcia.association.solver.boxes import Sample
+from mmmcia.association.solver.recording import Cameras
 from mmmcia.datasets.readers.calibration import read_calibration
 from mmmcia.datasets.readers.table import with_calibration
 from mmmcia.structures import Camera, Scene, View
@@ -20,6 +20,10 @@ from mmmcia.utils.files import PathLike
 from mmmcia.utils.images import image_size, read_image
 from mmmcia.utils.progress import progress
 
+if TYPE_CHECKING:
+    from mmmcia.apis.model import Image, Model
+
+MIN_SCORE = 0.3
 _RIG_BOXES = 10_000  # a rig keeps no more
 
 
@@ -33,36 +37,43 @@ class Association:
 
 
 def associate(
-    model: Model,
-    images: Mapping[str, Image],
+    model: "Model | None",
+    images: "Mapping[str, Image] | None",
     boxes: Mapping[str, Any],
     *,
+    embeddings: Mapping[str, Any] | None = None,
     calibration: PathLike | Mapping[str, Camera] | None = None,
-    rig: Geometry | None = None,
+    rig: PathLike | Geometry | None = None,
     min_score: float = MIN_SCORE,
 ) -> Association:
     """Give each physical object of one scene one id across all cameras.
 
     Args:
-        images: for each camera's name, a file or an RGB array.
+        model: embeds the boxes. None solves from ``embeddings``, or by geometry alone.
+        images: for each camera's name, a file or an RGB array. None without a model.
         boxes: for each camera, (n, 4) inclusive x1, y1, x2, y2, or MMDetection's ``DetDataSample``.
+        embeddings: for each camera, (n, D) from any model, one for each box given.
         calibration: a file or folder of it, or a `Camera` for each name.
-        rig: a learned ``Rig``. With neither, geometry is estimated from the scene.
+        rig: a learned ``Rig``, or its file. With neither, geometry is estimated from the scene.
         min_score: detections under it are left out.
     """
-    if not (isinstance(images, Mapping) and isinstance(boxes, Mapping) and set(images) == set(boxes)):
-        raise InputError("images and boxes must be dictionaries with the same camera names")
-    views = [_view(str(camera), images[camera], boxes[camera], min_score) for camera in images]
+    for name, other in (("images", images), ("embeddings", embeddings)):
+        given = boxes if other is None else other
+        if not (isinstance(boxes, Mapping) and isinstance(given, Mapping) and set(given) == set(boxes)):
+            raise InputError(f"{name} and boxes must be dictionaries with the same camera names")
+    cameras = list(images or boxes)
+    views = [_view(str(c), None if images is None else images[c], boxes[c], min_score) for c in cameras]
+    counts = [len(getattr(boxes[c], "pred_instances", view)) for c, view in zip(cameras, views, strict=True)]
     if calibration is not None and not isinstance(calibration, Mapping):
         calibration = read_calibration(calibration, [view.camera for view in views])
     (scene,) = with_calibration([Scene("1", tuple(views)).check("boxes")], calibration)
-    ((_, solution),) = associate_scenes(model, [scene], rig)
+    vectors = None if embeddings is None else [_joined([embeddings[c] for c in cameras], views, counts)]
+    ((_, solution),) = associate_scenes(model, [scene], rig, embeddings=vectors)
 
     def by_camera(values: np.ndarray, left_out: float) -> dict[str, np.ndarray]:
         result = {}
-        for camera, view, part in zip(images, views, scene.split(values), strict=True):
-            given = getattr(boxes[camera], "pred_instances", view)
-            result[camera] = np.full(len(given), left_out, values.dtype)
+        for camera, view, count, part in zip(cameras, views, counts, scene.split(values), strict=True):
+            result[camera] = np.full(count, left_out, values.dtype)
             result[camera][view.rows] = part
         return result
 
@@ -72,57 +83,106 @@ def associate(
 
 
 def associate_scenes(
-    model: Model, scenes: Iterable[Scene], geometry: Geometry | None = None
+    model: "Model | None",
+    scenes: Iterable[Scene],
+    geometry: PathLike | Geometry | None = None,
+    *,
+    embeddings: Iterable[np.ndarray] | None = None,
+    cameras: Cameras = "auto",
 ) -> Iterator[tuple[Scene, Solution]]:
-    """Each scene with its solution, as a stream: a few scenes are in memory at a time."""
+    """Each scene with its solution, as a stream.
+
+    Args:
+        model: embeds the boxes. None solves from ``embeddings``, or by geometry alone.
+        geometry: a source of cameras, such as a ``Rig``, or a rig's file.
+        embeddings: for each scene, (boxes, D) from any model.
+        cameras: "fixed" first learns a rig from the scenes.
+    """
+    if geometry is not None and not isinstance(geometry, Geometry):
+        geometry = Rig.load(geometry)
+    weights = None if model is None or embeddings is not None else model.solver_weights
+    return solve_scenes(_samples(model, scenes, embeddings), weights, geometry, cameras)
+
+
+def learn_rig(
+    model: "Model | None", scenes: Sequence[Scene], embeddings: Sequence[np.ndarray] | None = None
+) -> Rig:
+    """How fixed cameras relate, from evenly spaced scenes. No label is read.
+
+    ``model`` and ``embeddings`` are as in `associate_scenes`.
+    """
+    some = slice(None, None, 1 + sum(map(len, scenes)) // _RIG_BOXES)
+    samples = _samples(model, scenes[some], None if embeddings is None else embeddings[some])
+    weights = None if model is None or embeddings is not None else model.solver_weights
+    return Rig.from_unlabelled(progress(samples, "Learning the rig", len(scenes[some])), weights)
+
+
+def _samples(
+    model: "Model | None", scenes: Iterable[Scene], embeddings: Iterable[np.ndarray] | None
+) -> Iterator[Sample]:
+    """Each scene with the (boxes, D) embeddings of its boxes: the given ones, the model's, or None."""
+    if embeddings is not None:
+        return _paired(scenes, embeddings)
+    if model is None:
+        return ((scene, None) for scene in scenes)
     # Not in a thread of its own: the solver's many small steps would keep the encoder waiting for the GIL.
-    for scene, embeddings in _embed_scenes(model, scenes):
-        yield scene, solve_scene(scene, embeddings, model.solver_weights, geometry)
-
-
-def learn_rig(model: Model, scenes: Sequence[Scene]) -> Rig:
-    """How fixed cameras relate, from evenly spaced scenes. No label is read."""
-    return Rig.from_unlabelled(_rig_sample(model, scenes), model.solver_weights)
-
-
-def associate_fixed(model: Model, scenes: Sequence[Scene]) -> Iterator[tuple[Scene, Solution]]:
-    """`associate_scenes` with the rig that `learn_rig` gives for the same scenes, each embedded once."""
-    known = dict(_rig_sample(model, scenes))
-    rig = Rig.from_unlabelled(known.items(), model.solver_weights)
-    rest = model.embed_each(scene.views for scene in scenes if scene not in known)
-    embeddings = (known[scene] if scene in known else next(rest) for scene in scenes)
-    return (
-        (s, solve_scene(s, e, model.solver_weights, rig)) for s, e in zip(scenes, embeddings, strict=True)
-    )
-
-
-def _rig_sample(model: Model, scenes: Sequence[Scene]) -> Iterable[tuple[Scene, np.ndarray]]:
-    some = scenes[:: 1 + sum(map(len, scenes)) // _RIG_BOXES]
-    return progress(_embed_scenes(model, some), "Learning the rig", len(some))
-
-
-def _embed_scenes(model: Model, scenes: Iterable[Scene]) -> Iterator[tuple[Scene, np.ndarray]]:
-    """Each scene with the (boxes, D) embeddings of its boxes."""
     scenes, ahead = tee(scenes)
-    return zip(scenes, model.embed_each(scene.views for scene in ahead), strict=True)
+    return zip(scenes, model.embed_each(map(_with_images, ahead)), strict=True)
 
 
-def _view(camera: str, image: Image, boxes: Any, min_score: float) -> View:
-    source = as_image(image)
-    if isinstance(source, Path):
-        size = image_size(source)
-    else:
-        source = read_image(source)
-        size = source.shape[1], source.shape[0]
-    view = View(camera, np.empty((0, 4)), source, size)
-    if hasattr(boxes, "pred_instances"):
-        return with_detections(view, boxes, min_score)
+def _paired(scenes: Iterable[Scene], embeddings: Iterable[np.ndarray]) -> Iterator[Sample]:
+    rest = iter(embeddings)
+    for scene in scenes:
+        if (vectors := next(rest, None)) is None:
+            raise InputError(f"scene {scene.name} has no embeddings; give one array for each scene")
+        yield scene, vectors
+    if next(rest, None) is not None:
+        raise InputError("there are more arrays of embeddings than scenes")
+
+
+def _with_images(scene: Scene) -> Sequence[View]:
+    for view in scene.views:
+        if view.image is None and len(view):
+            raise InputError(
+                f"scene {scene.name}: camera {view.camera} has no image for the model to read; "
+                "without images, give no model"
+            )
+    return scene.views
+
+
+def _array(values: Any, what: str) -> np.ndarray:
+    """A list, an array or a tensor on any device, as float64."""
     try:
-        corners = np.asarray(boxes.detach().cpu() if isinstance(boxes, torch.Tensor) else boxes).astype(
-            np.float64
-        )
+        return np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values, np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"camera {camera}: boxes must be (n, 4) numbers") from error
+        raise InputError(f"{what} numbers") from error
+
+
+def _joined(embeddings: Sequence[Any], views: Sequence[View], counts: Sequence[int]) -> np.ndarray:
+    """(boxes, D) for the boxes that were kept, from each view's embeddings of its ``counts`` boxes."""
+    parts = []
+    for values, view, count in zip(embeddings, views, counts, strict=True):
+        vectors = _array(values, f"camera {view.camera}: embeddings must be (n, D)")
+        if len(vectors) != count or (count and vectors.ndim != 2):
+            raise InputError(f"camera {view.camera}: {count} boxes, but embeddings of shape {vectors.shape}")
+        parts += [vectors[view.rows]] if count else []
+    if len({part.shape[1] for part in parts}) > 1:
+        raise InputError("the cameras' embeddings differ in width")
+    return np.concatenate(parts or [np.empty((0, 1))])
+
+
+def _view(camera: str, image: "Image | None", boxes: Any, min_score: float) -> View:
+    view = View(camera, np.empty((0, 4)))
+    if isinstance(image, str | os.PathLike):
+        view = replace(view, image=Path(image), size=image_size(image))
+    elif image is not None:
+        pixels = read_image(np.asarray(image))
+        view = replace(view, image=pixels, size=(pixels.shape[1], pixels.shape[0]))
+    if hasattr(boxes, "pred_instances"):
+        from mmmcia.apis.detector import with_detections
+
+        return with_detections(view, boxes, min_score)
+    corners = _array(boxes, f"camera {camera}: boxes must be (n, 4)")
     if corners.size and corners.shape[1:] != (4,):
         raise InputError(f"camera {camera}: boxes must have shape (n, 4), not {corners.shape}")
     return replace(view, boxes=corners.reshape(-1, 4), rows=np.arange(corners.size // 4))

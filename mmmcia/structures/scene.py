@@ -99,6 +99,11 @@ class Scene:
         return np.repeat(np.arange(len(self.views)), np.diff(self.offsets))
 
     @property
+    def rows(self) -> np.ndarray:
+        """(boxes,) each box's place in the user's table, for a scene that was read from one."""
+        return np.concatenate([np.empty(0, int), *(np.asarray(view.rows, int) for view in self.views)])
+
+    @property
     def calibrated(self) -> bool:
         return all(view.calibration is not None for view in self.views)
 

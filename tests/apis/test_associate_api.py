@@ -1,7 +1,6 @@
 """Association from Python, on files and arrays."""
 
 import gc
-import sys
 import tracemalloc
 from itertools import islice, repeat
 from unittest import mock
@@ -11,7 +10,7 @@ import pytest
 import torch
 
 from mmmcia.apis import associate, associate_scenes
-from mmmcia.apis.associate import associate_fixed, learn_rig
+from mmmcia.apis.associate import learn_rig
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
@@ -84,15 +83,13 @@ def test_bad_boxes_are_named(model, scene, boxes, message):
         associate(model, {"1": scene.views[0].image}, {"1": boxes})
 
 
-def test_fixed_cameras_give_the_ids_of_their_rig_with_each_scene_embedded_once(
-    model, scenes_root, monkeypatch
-):
+def test_fixed_cameras_give_the_ids_of_their_rig_with_each_scene_embedded_once(model, scenes_root):
     scenes = read_messytable(scenes_root / "labels/test.json")
-    # The rig then learns from the first and the last scene only.
-    monkeypatch.setattr(sys.modules["mmmcia.apis.associate"], "_RIG_BOXES", sum(map(len, scenes)))
     expected = [s.object_ids.tolist() for _, s in associate_scenes(model, scenes, learn_rig(model, scenes))]
     with mock.patch.object(model, "_start_embedding", wraps=model._start_embedding) as embed:
-        assert [s.object_ids.tolist() for _, s in associate_fixed(model, scenes)] == expected
+        assert [
+            s.object_ids.tolist() for _, s in associate_scenes(model, scenes, cameras="fixed")
+        ] == expected
     assert embed.call_count == 3
 
 

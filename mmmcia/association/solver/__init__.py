@@ -4,6 +4,7 @@ from mmmcia.association.solver.calibrated import CalibratedGeometry
 from mmmcia.association.solver.estimated import EstimatedGeometry
 from mmmcia.association.solver.fit import fit_solver
 from mmmcia.association.solver.geometry import Geometry, NoGeometry
+from mmmcia.association.solver.recording import solve_scenes
 from mmmcia.association.solver.rig import Rig
 from mmmcia.association.solver.solve import Solution, solve_scene
 from mmmcia.association.solver.weights import SolverWeights
@@ -18,4 +19,5 @@ __all__ = [
     "SolverWeights",
     "fit_solver",
     "solve_scene",
+    "solve_scenes",
 ]

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from mmmcia.association.solver.appearance import affinities, label_affinities
-from mmmcia.association.solver.boxes import arrange
+from mmmcia.association.solver.boxes import Sample, arrange
 from mmmcia.association.solver.estimated import grow, regrow
 from mmmcia.association.solver.geometry import Geometry, adjustment
 from mmmcia.association.solver.grouping import Grouping
@@ -66,9 +66,7 @@ class Rig(Geometry):
         return cls(sizes, adjusted(layout, frames, truths, _LABELLED_STEPS))._without_unknown()
 
     @classmethod
-    def from_unlabelled(
-        cls, pairs: Iterable[tuple[Scene, np.ndarray]], weights: SolverWeights | None = None
-    ) -> "Rig":
+    def from_unlabelled(cls, pairs: Iterable[Sample], weights: SolverWeights | None = None) -> "Rig":
         """Learn from scenes and their embeddings, pooling matches too weak to register any one scene.
 
         The stream is read once and thinned evenly, so memory is bounded.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mmmcia.cli.arguments.common import add_model, command
+from mmmcia.cli.arguments.common import Parser, add_model, command
 from mmmcia.cli.arguments.inputs import SCENES, add_input
 
 
@@ -27,11 +27,18 @@ def add(commands: Any) -> None:
     associate.add_argument(
         "--detector", type=Path, nargs=2, metavar=("CONFIG", "CHECKPOINT"), help="MMDetection's"
     )
-    associate.add_argument("--min-score", type=float, default=0.3, help="detections under it get no id")
     associate.add_argument("--labels", type=Path, help="labelled boxes to score detections against")
-    add_model(associate)
+    _add_appearance(associate)
 
     rig = command(commands, "rig", "associate:rig", "learn how fixed cameras relate, with or without labels")
     add_input(rig, SCENES)
     rig.add_argument("--out", type=Path, required=True, metavar="RIG.json")
-    add_model(rig)
+    _add_appearance(rig)
+
+
+def _add_appearance(parser: Parser) -> None:
+    parser.add_argument("--min-score", type=float, default=0.3, help="detections under it are left out")
+    parser.add_argument(
+        "--embeddings", type=Path, metavar="ROWS.npy", help="from any model, one for each row; no model loads"
+    )
+    add_model(parser)
