@@ -32,7 +32,10 @@ def png_chunk(content):
 
 @pytest.mark.parametrize(
     "name",
-    ["L.jpg", "L.png", "1.png", "LA.png", "RGBA.png", "RGBA.webp", "P.png", "P.bmp", "CMYK.jpg", "CMYK.tif"],
+    [
+        *("L.jpg", "L.png", "1.png", "LA.png", "P.png", "P.bmp", "RGB.jfif", "CMYK.jpg", "CMYK.tif"),
+        *("RGBA.png", "RGBA.webp", "RGBA.tif", "LA.tif"),
+    ],
 )
 def test_colour_modes(tmp_path, name):
     image = Image.fromarray(RGB).convert(name.partition(".")[0])
@@ -42,9 +45,12 @@ def test_colour_modes(tmp_path, name):
     assert_shows(tmp_path / name, np.array(image.convert("RGB")))
 
 
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
-def test_sixteen_bits(tmp_path, name):
-    deep = RGB.astype(np.uint16) * 256 + 7
+def test_sixteen_bit_files_are_scaled_by_the_bits_in_use(tmp_path, name, bits):
+    deep = (RGB.astype(np.uint16) << (bits - 8)) + 1
+    cv2.imwrite(str(tmp_path / name), np.dstack([deep[..., ::-1], np.full_like(deep[..., 0], 40_000)]))
+    assert_shows(tmp_path / name, RGB)
     cv2.imwrite(str(tmp_path / name), deep[..., ::-1])
     assert_shows(tmp_path / name, RGB)
     cv2.imwrite(str(tmp_path / name), deep[..., 0])
@@ -94,6 +100,25 @@ def test_jpeg_with_a_thumbnail_or_a_trailer(tmp_path):
     path.write_bytes(data[:-500])
     with pytest.raises(InputError, match="cut off"):
         read_image(path)
+
+
+@pytest.mark.parametrize("reduction", [1, 8])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_with_a_hole_is_refused(tmp_path, capfd, reduction, progressive):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(NOISE).save(path, progressive=progressive)
+    data = path.read_bytes()
+    path.write_bytes(data[:-600] + data[-200:])
+    with pytest.raises(InputError, match=r"a\.jpg: .*Corrupt JPEG data"):
+        read_image(path, reduction)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_jpeg_with_an_odd_header_is_read(tmp_path):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(RGB).save(path, quality=95)
+    path.write_bytes(path.read_bytes().replace(b"JFIF\0\1", b"JFIF\0\3"))
+    assert_shows(path, RGB)
 
 
 @pytest.mark.parametrize("side", [9_000, 100_000])
