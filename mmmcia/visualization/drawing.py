@@ -70,7 +70,9 @@ def fitted_size(size: tuple[int, int], side: int) -> tuple[int, int]:
     return max(1, round(size[0] * side / max(size))), max(1, round(size[1] * side / max(size)))
 
 
-def load_fitted(image: PathLike | np.ndarray, side: int) -> tuple[Image.Image, tuple[int, int]]:
+def load_fitted(
+    image: PathLike | np.ndarray, side: int, enlarge: bool = True
+) -> tuple[Image.Image, tuple[int, int]]:
     """The image with its longer side scaled to ``side``, and its original width and height."""
     if isinstance(image, np.ndarray):
         pixels = read_image(image)
@@ -78,7 +80,8 @@ def load_fitted(image: PathLike | np.ndarray, side: int) -> tuple[Image.Image, t
     else:
         size = image_size(image)
         pixels = read_image(image, max(r for r in (1, 2, 4, 8) if r == 1 or r * side <= max(size)))
-    return Image.fromarray(pixels).resize(fitted_size(size, side), Image.Resampling.BILINEAR), size
+    fitted = fitted_size(size, side if enlarge else min(side, max(size)))
+    return Image.fromarray(pixels).resize(fitted, Image.Resampling.BILINEAR), size
 
 
 def captioned(image: Image.Image, lines: Sequence[str], colour: Colour = INK) -> Image.Image:

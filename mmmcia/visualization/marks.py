@@ -1,4 +1,4 @@
-"""What to show on each box of a scene, and where. The picture and the page both draw from this."""
+"""Which boxes of a scene are mistakes, and what its picture shows on each."""
 
 import math
 from dataclasses import dataclass
@@ -36,11 +36,12 @@ class Panel:
     marks: list[Mark]
 
 
-def find_mistakes(scene: Scene, object_ids: np.ndarray) -> np.ndarray:
+def find_mistakes(scene: Scene, object_ids: np.ndarray, all_labelled: bool = False) -> np.ndarray:
     """For the scene's boxes, text: "" where right or unlabelled, else the right object's id, or "new".
 
     Objects are paired one to one with identities so that the most boxes agree. The boxes left over are
-    the fewest that would have to move for the answer to equal the labels.
+    the fewest that would have to move for the answer to equal the labels. With ``all_labelled``, a box
+    without an identity is a false detection, which is right only in an object of its own.
     """
     if np.shape(object_ids) != (len(scene),):
         raise InputError(f"scene {scene.name!r} has {len(scene)} boxes, but {np.size(object_ids)} object ids")
@@ -56,6 +57,9 @@ def find_mistakes(scene: Scene, object_ids: np.ndarray) -> np.ndarray:
     texts = np.array([*map(str, objects), "new"])
     corrections = np.zeros(len(scene), texts.dtype)
     corrections[known] = np.where(homes[true] == given, "", texts[homes[true]])
+    if all_labelled:
+        _, groups, sizes = np.unique(object_ids, return_inverse=True, return_counts=True)
+        corrections[~known & (sizes[groups] > 1)] = "new"
     return corrections
 
 
@@ -101,5 +105,11 @@ def _view_image(view: View, side: int) -> tuple[Image.Image, tuple[int, int]]:
     """The scaled image and its original size. A view without one gets a blank that holds its boxes."""
     if view.image is not None:
         return load_fitted(view.image, side)
-    width, height = view.size or np.vstack([view.boxes[:, 2:] + 1, (16, 9)]).max(axis=0).astype(int).tolist()
-    return Image.new("RGB", fitted_size((width, height), side), _BLANK), (width, height)
+    size = blank_size(view)
+    return Image.new("RGB", fitted_size(size, side), _BLANK), size
+
+
+def blank_size(view: View) -> tuple[int, int]:
+    """The width and height of a view whose image cannot be shown: as stated, or enough for its boxes."""
+    width, height = view.size or np.vstack([view.boxes[:, 2:] + 1, (16, 9)]).max(axis=0)
+    return int(width), int(height)

@@ -1,6 +1,7 @@
 """Pictures of ranked lists and of sample crops."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -32,6 +33,7 @@ class Result:
     index: int  # into the gallery
     score: float
     right: bool | None  # None where an identity is unknown
+    accepted: bool  # False under the cut
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,8 @@ class Ranking:
     indices: np.ndarray  # (Q, k) int, into the gallery; −1 for none
     scores: np.ndarray  # (Q, k) float, higher for more alike
     matched: np.ndarray | None = None  # (Q, k) bool, whether the identities agree
+    cut: float | None = None  # the score under which a result is no match
+    measure: str = "the cosine similarity, from −1 to 1"  # what a score is
 
     def __post_init__(self) -> None:
         shapes = {array.shape for array in (self.indices, self.scores, self.matched) if array is not None}
@@ -51,6 +55,11 @@ class Ranking:
                 f"{len(self.query)} queries need arrays of one shape (Q, k), not {sorted(shapes)}"
             )
 
+    @cached_property
+    def accepted(self) -> np.ndarray:
+        """(Q, k) bool, whether there is a result that reaches the cut."""
+        return (self.indices >= 0) & (self.cut is None or self.scores >= self.cut)
+
     def results(self, row: int) -> list[Result]:
         """One query's list, which may be empty."""
         results: list[Result] = []
@@ -58,7 +67,8 @@ class Ranking:
             if index >= 0:
                 known = self.query.identities[row] and self.gallery.identities[index]
                 right = bool(self.matched[row, column]) if known and self.matched is not None else None
-                results.append(Result(len(results) + 1, index, float(self.scores[row, column]), right))
+                score, accepted = float(self.scores[row, column]), bool(self.accepted[row, column])
+                results.append(Result(len(results) + 1, index, score, right, accepted))
         return results
 
 
@@ -82,7 +92,7 @@ def draw_crops(crops: Crops, limit: int = 24) -> np.ndarray:
     return np.array(grid(cards or [_notice("no crops")], 8))
 
 
-def describe(crops: Crops, row: int) -> list[str]:
+def _describe(crops: Crops, row: int) -> list[str]:
     """A line each for a crop's identity and camera, where known."""
     values = {"id": crops.identities[row], "camera": crops.cameras[row]}
     return [f"{name} {value}" for name, value in values.items() if value]
@@ -93,7 +103,7 @@ def _card(crops: Crops, row: int, heading: str, colour: Colour) -> Image.Image:
     image, _ = load_fitted(crops.images[row], _SIDE - 2 * _FRAME)
     square.paste(image, ((_SIDE - image.width) // 2, (_SIDE - image.height) // 2))
     ImageDraw.Draw(square).rectangle((0, 0, _SIDE - 1, _SIDE - 1), outline=colour, width=_FRAME)
-    return captioned(captioned(square, [heading], colour), describe(crops, row), NEUTRAL)
+    return captioned(captioned(square, [heading], colour), _describe(crops, row), NEUTRAL)
 
 
 def _notice(text: str) -> Image.Image:

@@ -1,27 +1,23 @@
-"""Self-contained HTML pages that show the worst results first."""
+"""The association and retrieval reports: what each page is told about every scene or query."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
-from PIL import Image
 
-from mmmcia.structures import Crops, Scene
+from mmmcia.association.detections import label_detections
+from mmmcia.structures import Crops, Scene, View
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike, atomic_write
-from mmmcia.visualization.drawing import load_fitted
-from mmmcia.visualization.marks import MISTAKE_LEGEND, find_mistakes, grid_columns, scene_panels
-from mmmcia.visualization.rankings import Ranking, describe
+from mmmcia.utils.files import PathLike
+from mmmcia.visualization.drawing import object_colour
+from mmmcia.visualization.marks import MISTAKE_LEGEND, blank_size, find_mistakes
+from mmmcia.visualization.page import Pictures, write_page
+from mmmcia.visualization.rankings import Ranking
 
-MAX_SCENES = 20
-MAX_QUERIES = 50
-MAX_RESULTS = 20
-_THUMBNAIL = 128
+DOUBTFUL_UNDER = 0.9
+_FIRST_ROW = 2  # as a spreadsheet counts, under the header
+_FRAME_SIDE = 960
+_CROP_SIDE = 160
 
 
 def write_association_report(
@@ -30,113 +26,158 @@ def write_association_report(
     object_ids: Sequence[np.ndarray],
     confidences: Sequence[np.ndarray],
     scores: Mapping[str, Any] | None = None,
+    *,
+    labels: Sequence[Scene] | None = None,
+    rows: Sequence[np.ndarray] | None = None,
+    provenance: Mapping[str, Any] | None = None,
 ) -> None:
-    """Show the `MAX_SCENES` scenes with the most mistakes, and among equals the lowest mean confidence.
+    """Show every scene: first those with the most wrong and missed boxes, then the most doubtful ones.
 
     Args:
-        object_ids, confidences: for each scene, one value a box.
-        scores: figures for the top of the page. Breakdowns among them are left out.
+        object_ids, confidences: For each scene, one value a box.
+        scores, provenance: As for `write_page`.
+        labels: If the boxes are detections, the labelled boxes, scene for scene and view for view.
+        rows: For each scene, each box's place in the result table, from 0. By default the views' own.
     """
-    keys = []
-    for scene, ids, confidence in zip(scenes, object_ids, confidences, strict=True):
-        if len(confidence) != len(scene):
-            raise InputError(
-                f"scene {scene.name!r} has {len(scene)} boxes, but {len(confidence)} confidences"
-            )
-        mistakes = np.count_nonzero(find_mistakes(scene, ids))
-        keys.append((-mistakes, np.mean(confidence) if len(scene) else np.inf))
-    shown = [
-        {
-            "name": scenes[i].name,
-            "boxes": len(scenes[i]),
-            "objects": len(np.unique(object_ids[i])),
-            "mistakes": -keys[i][0] if scenes[i].labelled else None,
-            "confidence": keys[i][1],
-            "columns": grid_columns(scenes[i]),
-            "views": zip(
-                scene_panels(scenes[i], object_ids[i]), scenes[i].split(confidences[i]), strict=False
-            ),
-        }
-        for i in sorted(range(len(keys)), key=keys.__getitem__)[:MAX_SCENES]
+    absent = [None] * len(scenes)
+    judged = [
+        _JudgedScene(*parts)
+        for parts in zip(scenes, object_ids, confidences, labels or absent, rows or absent, strict=True)
     ]
-    labelled = any(scene.labelled for scene in scenes)
-    _write_page(
+    order = sorted(range(len(judged)), key=lambda index: judged[index].sort_key)
+    pictures = Pictures(path, _FRAME_SIDE)
+    totals = {
+        name: sum(scene.counts.get(name, 0) for scene in judged)
+        for name in ("boxes", "doubtful", "wrong", "missed")
+        if any(name in scene.counts for scene in judged)
+    }
+    names = {name: name if name == "boxes" else f"{name} boxes" for name in totals}
+    objects = {number for ids in object_ids for number in np.asarray(ids).tolist()}
+    write_page(
         path,
         "association.html",
-        scores,
-        shown=shown,
-        total=len(keys),
-        labelled=labelled,
+        {"scenes": len(scenes), **{names[name]: total for name, total in totals.items()}, **(scores or {})},
+        provenance,
+        items=[{"name": scenes[i].name, "place": i, "counts": judged[i].counts} for i in order],
+        scenes=(judged[i].views(pictures) for i in order),
+        pictures=pictures,
+        colours={number: "#{:02x}{:02x}{:02x}".format(*object_colour(number)) for number in objects},
+        totals=totals,
+        doubtful_under=DOUBTFUL_UNDER,
         legend=MISTAKE_LEGEND,
     )
 
 
-def write_retrieval_report(path: PathLike, ranking: Ranking, scores: Mapping[str, Any] | None = None) -> None:
-    """Show `MAX_RESULTS` results for the `MAX_QUERIES` worst queries.
+class _JudgedScene:
+    """A solved scene, with what is doubtful, wrong or missed in it."""
 
-    Those have the most wrong results before the first right one, and among equals the lowest best score.
+    def __init__(
+        self,
+        scene: Scene,
+        ids: np.ndarray,
+        confidence: np.ndarray,
+        labels: Scene | None,
+        rows: np.ndarray | None,
+    ) -> None:
+        if len(confidence) != len(scene):
+            raise InputError(
+                f"scene {scene.name!r} has {len(scene)} boxes, but {len(confidence)} confidences"
+            )
+        self._missed: Scene | None
+        self._scene, self._missed = (scene, None) if labels is None else label_detections(scene, labels)
+        self._ids, self._rows = np.asarray(ids), rows
+        self._confidence = np.asarray(confidence, float).round(4)  # as in the result table
+        self._corrections = find_mistakes(self._scene, self._ids, all_labelled=labels is not None)
+        self.counts = {
+            "boxes": len(scene),
+            "objects": len(np.unique(ids)),
+            "doubtful": int((self._confidence < DOUBTFUL_UNDER).sum()),
+        }
+        if labels is not None or scene.labelled:
+            self.counts["wrong"] = int((self._corrections != "").sum())
+        if self._missed is not None:
+            self.counts["missed"] = len(self._missed)
+        faults = self.counts.get("wrong", 0) + self.counts.get("missed", 0)
+        self.sort_key = -faults, -self.counts["doubtful"], self._confidence.min(initial=np.inf)
+
+    def views(self, pictures: Pictures) -> list[dict[str, Any]]:
+        """Each view's picture, and its ``boxes`` and ``missed`` labels as columns."""
+        views = []
+        for number, view in enumerate(self._scene.views):
+            span = slice(*self._scene.offsets[number : number + 2])
+            rows = view.rows if self._rows is None else self._rows[span]
+            boxes = _columns(view) | {
+                "object": self._ids[span].tolist(),
+                "confidence": self._confidence[span].tolist(),
+                "correction": self._corrections[span].tolist(),
+                "row": None if rows is None else (np.asarray(rows) + _FIRST_ROW).tolist(),
+            }
+            views.append(
+                {
+                    "camera": view.camera,
+                    "picture": None if view.image is None else pictures.add(view.image),
+                    "size": blank_size(view),
+                    "boxes": boxes,
+                    "missed": {"corners": []}
+                    if self._missed is None
+                    else _columns(self._missed.views[number]),
+                }
+            )
+        return views
+
+
+def _columns(view: View) -> dict[str, Any]:
+    texts = {"label": view.identities, "class": view.classes}
+    known = {name: column.tolist() for name, column in texts.items() if column is not None}
+    return {"corners": view.boxes.round(1).tolist(), **known}
+
+
+def write_retrieval_report(
+    path: PathLike,
+    ranking: Ranking,
+    scores: Mapping[str, Any] | None = None,
+    *,
+    provenance: Mapping[str, Any] | None = None,
+) -> None:
+    """Show every query with all its results. ``scores`` and ``provenance`` are as for `write_page`.
+
+    First come the queries with the most wrong results before a right one, and among equals, or without
+    labels, those with the lowest best score.
     """
     best = np.where(ranking.indices >= 0, ranking.scores.astype(float), -np.inf).max(axis=1, initial=-np.inf)
-    shown = [
-        {
-            "query": _crop(ranking.query, row),
-            "results": [
-                (item, _crop(ranking.gallery, item.index)) for item in ranking.results(row)[:MAX_RESULTS]
-            ],
-        }
-        for row in np.lexsort((best, -_misses(ranking)))[:MAX_QUERIES].tolist()
-    ]
-    labelled = ranking.matched is not None
-    _write_page(
-        path, "retrieval.html", scores, shown=shown, total=len(best), labelled=labelled, limit=MAX_RESULTS
+    pictures, items = Pictures(path, _CROP_SIDE), []
+    labelled = False
+
+    def crop(crops: Crops, row: int) -> list[Any]:
+        return [pictures.add(str(crops.images[row])), str(crops.identities[row]), str(crops.cameras[row])]
+
+    for row in np.lexsort((best, -_misses(ranking))).tolist():
+        results = ranking.results(row)
+        labelled |= any(result.right is not None for result in results)
+        query = crop(ranking.query, row)
+        found = [[crop(ranking.gallery, r.index), f"{r.score:.4f}", r.right, r.accepted] for r in results]
+        items.append({"place": row, "query": query, "results": found})
+    counts = {"queries": len(items)}
+    if ranking.cut is not None:
+        counts["with no match"] = int((~ranking.accepted.any(axis=1)).sum())
+    write_page(
+        path,
+        "retrieval.html",
+        {**counts, **(scores or {})},
+        provenance,
+        items=items,
+        pictures=pictures,
+        labelled=labelled,
+        cut=ranking.cut,
+        measure=ranking.measure,
     )
 
 
 def _misses(ranking: Ranking) -> np.ndarray:
-    """(Q,) results before the first right one. A list without any counts as full, unless rightly empty."""
+    """(Q,) results before the first right match. A list without one counts as full, unless rightly empty."""
     identities = ranking.query.identities
-    if ranking.matched is None:
+    if ranking.matched is None or not (ranking.gallery.identities != "").any():
         return np.zeros(len(identities), int)
-    listed = ranking.indices >= 0
-    misses = ((ranking.matched & listed).cumsum(axis=1) == 0).sum(axis=1)
-    answerable = listed.any(axis=1) | np.isin(identities, ranking.gallery.identities)
+    misses = ((ranking.matched & ranking.accepted).cumsum(axis=1) == 0).sum(axis=1)
+    answerable = ranking.accepted.any(axis=1) | np.isin(identities, ranking.gallery.identities)
     return misses * (answerable & (identities != ""))
-
-
-def _crop(crops: Crops, row: int) -> dict[str, Any]:
-    image = crops.images[row]
-    return {
-        "image": load_fitted(image, _THUMBNAIL)[0],
-        "file": Path(image).name,
-        "lines": describe(crops, row),
-    }
-
-
-def _data_url(image: Image.Image) -> str:
-    encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=80)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
-
-
-def _figures(scores: Mapping[str, Any]) -> dict[str, str]:
-    figures = {}
-    for name, value in scores.items():
-        if isinstance(value, Real):
-            figures[name] = f"{value:,}" if isinstance(value, Integral) else f"{value:.1f}"
-        elif value is None:
-            figures[name] = "–"
-    return figures
-
-
-def _write_page(path: PathLike, template: str, scores: Mapping[str, Any] | None, **values: Any) -> None:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["data_url"] = _data_url
-    page = templates.get_template(template).render(figures=_figures(scores or {}), **values)
-    with atomic_write(path) as file:
-        file.write(page.encode(errors="backslashreplace"))  # a file's name need not be valid Unicode

@@ -1,5 +1,7 @@
 """A picture of all views of a scene, with each object in one colour."""
 
+from itertools import product
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
@@ -7,6 +9,7 @@ from mmmcia.structures import Scene
 from mmmcia.visualization.drawing import GAP, INK, LINE, PAPER, WRONG, font, grid, legible, write_line
 from mmmcia.visualization.marks import MISTAKE_LEGEND, Mark, Panel, grid_columns, scene_panels
 
+Rectangle = tuple[float, float, float, float]  # left, top, right, bottom
 _TAG_HEIGHT = 14
 
 
@@ -44,15 +47,16 @@ def _draw_panel(panel: Panel) -> Image.Image:
             _cross_out(pen, mark.box)
         else:
             pen.rectangle(mark.box, outline=mark.colour, width=2)
-    for mark in marks:
-        if mark.name:
-            _draw_tag(pen, mark, image.width)
+    for mark, text, (left, top, right, bottom) in place_tags(marks[::-1], image.size):
+        ground, ink = (WRONG, INK) if mark.correction else (mark.colour, PAPER)
+        pen.rectangle((left, top, right - 1, bottom - 1), ground)
+        pen.text((left + 2, top), text, ink, font(12))
     image = ImageOps.expand(image, (0, LINE, 0, 0), PAPER)
     write_line(image, 0, f"camera {panel.camera}")
     return image
 
 
-def _cross_out(pen: ImageDraw.ImageDraw, box: tuple[float, float, float, float]) -> None:
+def _cross_out(pen: ImageDraw.ImageDraw, box: Rectangle) -> None:
     """A red frame and cross, edged in white so that they show on red things too."""
     left, top, right, bottom = box
     pen.rectangle((left - 1, top - 1, right + 1, bottom + 1), outline=INK, width=1)
@@ -61,10 +65,20 @@ def _cross_out(pen: ImageDraw.ImageDraw, box: tuple[float, float, float, float])
     pen.line((left, bottom, right, top), WRONG, 2)
 
 
-def _draw_tag(pen: ImageDraw.ImageDraw, mark: Mark, image_width: int) -> None:
-    text = legible(mark.tag, 16)
-    width = font(12).getlength(text) + 4
-    left, top = min(mark.box[0], image_width - width), max(0, mark.box[1] - _TAG_HEIGHT)
-    ground, ink = (WRONG, INK) if mark.correction else (mark.colour, PAPER)
-    pen.rectangle((left, top, left + width, top + _TAG_HEIGHT), ground)
-    pen.text((left + 2, top), text, ink, font(12))
+def place_tags(marks: list[Mark], size: tuple[int, int]) -> list[tuple[Mark, str, Rectangle]]:
+    """Each tag's text and place: at its box, inside the image and clear of earlier tags, or else left out."""
+    placed: list[tuple[Mark, str, Rectangle]] = []
+    for mark in filter(lambda mark: mark.name, marks):
+        text = legible(mark.tag, 16)
+        width, (left, top, right, bottom) = font(12).getlength(text) + 4, mark.box
+        for y, x in product((top - _TAG_HEIGHT, bottom, top, bottom - _TAG_HEIGHT), (left, right - width)):
+            x, y = max(0, min(x, size[0] - width)), max(0, min(y, size[1] - _TAG_HEIGHT))
+            place = x, y, x + width, y + _TAG_HEIGHT
+            if not any(_overlap(place, taken) for _, _, taken in placed):
+                placed.append((mark, text, place))
+                break
+    return placed
+
+
+def _overlap(first: Rectangle, second: Rectangle) -> bool:
+    return first[0] < second[2] and second[0] < first[2] and first[1] < second[3] and second[1] < first[3]

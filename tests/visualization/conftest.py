@@ -1,8 +1,49 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
 
 from mmmcia.structures import Crops, Scene, View
 from mmmcia.utils.images import write_image
+
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --window-size=1366,900"
+)
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not chromium or not driver:
+        pytest.skip("needs chromium and chromedriver")
+    webdriver = pytest.importorskip("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.arguments.extend([*FLAGS.split(), f"--user-data-dir={tmp_path_factory.mktemp('profile')}"])
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium does not start as root with its sandbox
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+        yield started
+
+
+@pytest.fixture(params=[(1366, 768), (390, 844)], ids=["laptop", "phone"])
+def screen(browser, request):
+    """The browser at each size. A script error, or a page wider than the screen, fails the test."""
+    width, height = request.param
+    metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    browser.get_log("browser")
+    yield browser
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+
+
+@pytest.fixture
+def page(tmp_path):
+    return tmp_path / "report.html"
 
 
 @pytest.fixture(scope="session")

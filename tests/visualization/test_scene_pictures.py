@@ -5,7 +5,8 @@ import numpy as np
 
 from mmmcia.structures import Scene, View
 from mmmcia.visualization.drawing import NEUTRAL, WRONG, legible, object_colour
-from mmmcia.visualization.scenes import draw_scene
+from mmmcia.visualization.marks import Mark
+from mmmcia.visualization.scenes import draw_scene, place_tags
 
 
 def where(picture, colour):
@@ -58,3 +59,14 @@ def test_pictures_and_generators_need_no_training_stack():
     )
     code = f"import sys, {modules}; print({{'torch', 'mmengine', 'matplotlib.pyplot'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_tags_stay_in_the_picture_and_off_each_other():
+    boxes = [(0, 0, 9, 9), (190, 0, 200, 9), *[(80, 40, 100, 80)] * 3]
+    marks = [Mark(box, "123", NEUTRAL, "", "") for box in boxes]
+    covered = np.zeros((102, 202), int)  # with a border
+    for _, _, place in place_tags(marks, (200, 100)):
+        left, top, right, bottom = np.round(place).astype(int) + 1
+        covered[top:bottom, left:right] += 1
+    assert len(place_tags(marks, (200, 100))) == 5
+    assert covered.max() == 1 and covered.sum() == covered[1:-1, 1:-1].sum()
