@@ -6,7 +6,7 @@ python=${PYTHON:-python}
 kept=$(mktemp)
 trap 'rm -f "$kept"' EXIT
 "$python" -m pip list --format=freeze --exclude mmmcia >"$kept"
-wanted=(scipy matplotlib rich msgspec filelock huggingface_hub safetensors jinja2 threadpoolctl "$@")
+wanted=(simplejpeg pyyaml timm scipy matplotlib rich msgspec filelock huggingface_hub safetensors jinja2 threadpoolctl "$@")
 grep -qiE '^(onedl[-_])?mmpretrain==' "$kept" || wanted+=(mmpretrain)
 "$python" -m pip install --quiet --constraint "$kept" "${wanted[@]}"
 "$python" -m pip install --quiet --no-deps "$(cd "$(dirname "$0")/.." && pwd)"

@@ -6,6 +6,7 @@ A command's module is imported only when it runs, so that ``--help`` and ``score
 import argparse
 import atexit
 import gc
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -16,10 +17,12 @@ from mmmcia.cli.imports import quick_imports
 from mmmcia.cli.parser import build_parser
 from mmmcia.utils.errors import InputError
 
-_OUTPUTS = ("out", "report", "scores")
+_OUTPUTS = ("out", "report", "scores", "video", "mot", "save_rig", "save_boxes")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot encode every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(argv)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
     atexit.register(gc.freeze)  # or Python spends a second on collecting PyTorch's objects before it exits

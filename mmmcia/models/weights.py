@@ -1,7 +1,6 @@
 """Other people's weights in our backbones: all of them, or an error."""
 
 import math
-import pickle
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,13 +8,11 @@ from typing import Any
 
 import torch
 from mmpretrain.models import VisionTransformer
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import nn
 
 from mmmcia.models.backbones.resnet_ibn import ResNetIBN
+from mmmcia.models.tensor_files import read_tensors
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike
 
 Weights = dict[str, torch.Tensor]
 
@@ -30,22 +27,6 @@ TIMM_VIT_NAMES = (
     (r"^norm\.", "ln1."),
 )
 _CLASSIFIERS = ("head.", "head_dist.", "fc.")
-
-
-def read_tensors(path: PathLike) -> dict[str, Any]:
-    """Read a PyTorch or safetensors file onto the CPU, without running code from it."""
-    if not Path(path).is_file():
-        raise InputError(f"{path}: no such file")
-    try:
-        safe = Path(path).suffix == ".safetensors"
-        content = load_file(path) if safe else torch.load(path, "cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise InputError(f"{path}: holds more than tensors and plain data, so it is not opened") from error
-    except (RuntimeError, EOFError, OSError, LookupError, ValueError, SafetensorError) as error:
-        raise InputError(f"{path}: cut off, or not a file of weights") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: not a dictionary of weights")
-    return content
 
 
 def renamed(weights: Mapping[str, torch.Tensor], rules: Iterable[tuple[str, Any]]) -> Weights:
