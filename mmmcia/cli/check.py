@@ -10,6 +10,7 @@ from mmmcia.cli.output import print_table
 from mmmcia.cli.table import table_of
 from mmmcia.datasets.readers.calibration import read_calibration
 from mmmcia.datasets.readers.table import Table
+from mmmcia.datasets.readers.table_checks import first_rows
 from mmmcia.structures import natural_key
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import image_size, read_image, write_image
@@ -18,23 +19,28 @@ from mmmcia.visualization.rankings import draw_crops
 from mmmcia.visualization.scenes import draw_scene
 
 _SAMPLES = 3
+_CROPS_SHOWN = 24
 _NAMES_SHOWN = 12
 
 
 def check(args: Namespace) -> None:
     table = table_of(args)
     summary = [("rows", f"{len(table):,}", "")]
+    typed = table.read_as()
     for name in ("scene", "camera", "image", "identity", "class", "split"):
-        if (column := table.column(name)) is not None:
-            counts = Counter(column[column != ""].tolist())
+        if (column := table.text(name)) is not None:
+            counts = Counter(filter(None, column))
             few = sorted(counts, key=natural_key) if len(counts) <= _NAMES_SHOWN and name != "image" else []
-            summary.append((name, f"{len(counts):,}", ", ".join(f"{key} ({counts[key]:,})" for key in few)))
+            label = name if typed[name].lower() == name else f"{name} (column {typed[name]})"
+            summary.append((label, f"{len(counts):,}", ", ".join(f"{key} ({counts[key]:,})" for key in few)))
+    if "box" in typed:
+        summary.append(("box", "", typed["box"] + "; no images" * (not table.has_images)))
     print_table(f"{args.input}: {table.kind}", ("", "count", "names (rows)"), summary)
 
     problems = table.problems() + _undecodable(table)
-    if args.calibration and (cameras := table.column("camera")) is not None:
+    if args.calibration and (cameras := table.text("camera")) is not None:
         try:
-            read_calibration(args.calibration, cameras.tolist())
+            read_calibration(args.calibration, cameras)
         except InputError as error:
             problems.append(str(error))
     if problems:
@@ -42,15 +48,17 @@ def check(args: Namespace) -> None:
         raise InputError(f"{args.input}: {len(problems):,} problem{'s' * (len(problems) > 1)}")
 
     if table.kind == "crops":
-        pictures = [draw_crops(table.crops())]
+        pictures = [draw_crops(table.crops(_spread(len(table), _CROPS_SHOWN)))]
     else:
         scenes = table.scenes()
-        pictures = [
-            draw_scene(scenes[i]) for i in np.unique(np.linspace(0, len(scenes) - 1, _SAMPLES, dtype=int))
-        ]
+        pictures = [draw_scene(scenes[index]) for index in _spread(len(scenes), _SAMPLES)]
     for number, picture in enumerate(pictures, 1):
         write_image(args.out / f"sample_{number}.png", picture)
     print(f"\nNo problems. Samples are in {args.out}")
+
+
+def _spread(count: int, most: int) -> list[int]:
+    return np.unique(np.linspace(0, count - 1, most, dtype=int)).tolist()
 
 
 def _undecodable(table: Table) -> list[str]:
@@ -67,11 +75,11 @@ def _undecodable(table: Table) -> list[str]:
             return str(error)
         return ""
 
-    first_rows = {path: row for row, path in reversed(list(enumerate(table.image_paths))) if path}
+    rows = {path: row for path, row in first_rows(table.image_paths).items() if path}
     with ThreadPoolExecutor() as pool:
-        faults = list(progress(pool.map(fault, first_rows), "Checking images", len(first_rows)))
+        faults = list(progress(pool.map(fault, rows), "Checking images", len(rows)))
     return [
         f"{table.where(row)}: {cause}"
-        for row, cause in sorted(zip(first_rows.values(), faults, strict=True))
+        for row, cause in sorted(zip(rows.values(), faults, strict=True))
         if cause
     ]

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from types import UnionType
 from typing import IO, Any, TypeVar, overload
@@ -26,6 +27,12 @@ _DAMAGED_ARCHIVE = (
     *(zipfile.BadZipFile, RuntimeError, EOFError, zlib.error),
     *(ValueError, TypeError, SyntaxError, tokenize.TokenError, OverflowError, MemoryError),
 )
+_NOT_TEXT = {
+    ".xlsx .xlsm .xlsb .xls .ods .numbers": 'a workbook; export its sheet as "CSV UTF-8"',
+    ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .mts .ts .wmv .flv .h264": "a video, which mmmcia track reads",
+    ".zip .tar .gz .tgz .bz2 .xz .7z .rar": "an archive; unpack it first",
+    ".parquet .feather .h5 .mat .pkl .pickle .npy .npz .pth .db .pdf .docx": "a binary file; text is needed",
+}
 
 
 @contextmanager
@@ -52,15 +59,18 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
 
 def relative_path(path: PathLike, folder: PathLike) -> str:
     """``path`` from ``folder``, with forward slashes. On another Windows drive it stays absolute."""
+    return (_way_to(Path(path).absolute().parent, Path(folder).absolute()) / Path(path).name).as_posix()
+
+
+@lru_cache(maxsize=4096)
+def _way_to(target: Path, start: Path) -> Path:
+    """Through links as they are spelled, unless ".." would then lead elsewhere: it follows a link first."""
     try:
-        return Path(os.path.relpath(_real_folder(Path(path)), os.path.realpath(folder))).as_posix()
+        way = Path(os.path.relpath(target, start))
+        arrives = (start / way).resolve() == target.resolve()
+        return way if arrives else Path(os.path.relpath(target.resolve(), start.resolve()))
     except ValueError:
-        return Path(path).absolute().as_posix()
-
-
-def _real_folder(path: Path) -> Path:
-    """The system follows links before "..", so a relative path must join real folders."""
-    return path.parent.resolve() / path.name
+        return target
 
 
 def list_files(folder: PathLike, suffixes: tuple[str, ...], recursive: bool = False) -> list[Path]:
@@ -82,13 +92,20 @@ def list_files(folder: PathLike, suffixes: tuple[str, ...], recursive: bool = Fa
 
 def read_text(path: PathLike) -> str:
     """Read UTF-8 text, with or without a byte-order mark. Line ends are left as they are."""
+    for suffixes, kind in _NOT_TEXT.items():
+        if Path(path).suffix.lower() in suffixes.split():
+            raise InputError(f"{path}: this is {kind}")
     try:
-        return Path(path).read_bytes().decode("utf-8-sig")
+        text = Path(path).read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text (a zero byte); save the file as UTF-8")
+    return text
 
 
 @overload

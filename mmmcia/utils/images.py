@@ -4,7 +4,7 @@ import io
 import math
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from mmmcia.utils.errors import MAX_IMAGE_PIXELS, InputError
 from mmmcia.utils.files import PathLike, atomic_write
@@ -23,6 +24,7 @@ ANY_IMAGE_SUFFIXES = (
     *(".heic", ".heif", ".avif", ".gif", ".jp2", ".jxl", ".pgm", ".ppm", ".tga", ".exr", ".dng", ".jif"),
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_SAVING: dict[str, dict] = {"JPEG": {"quality": 95}, "PNG": {"compress_level": 1}, "WEBP": {"lossless": True}}
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 
 # Our own limit is lower than the one that Pillow warns about.
@@ -30,7 +32,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 @contextmanager
-def _opened(path: PathLike, data: bytes | None = None) -> Iterator[Image.Image]:
+def _opened(path: PathLike, data: bytes | None = None) -> Iterator[ImageFile]:
     """The image with its header read. Whatever goes wrong with it in the block becomes an `InputError`."""
     too_large = f"{path}: larger than the limit of {MAX_IMAGE_PIXELS:,} pixels"
     try:
@@ -59,13 +61,18 @@ def _orientation(image: Image.Image) -> int:
         orientation = exif.get(ExifTags.Base.Orientation)
     except (SyntaxError, struct.error, TypeError):  # viewers show such a picture as it is stored
         return 1
-    return orientation if orientation in range(1, 9) else 1
+    return orientation if isinstance(orientation, int) and orientation in range(1, 9) else 1
 
 
 def image_size(path: PathLike) -> tuple[int, int]:
     """Width and height of the upright image, from its header alone."""
     with _opened(path) as image:
         return (image.height, image.width) if _orientation(image) >= 5 else image.size
+
+
+def first_size(paths: Iterable[Path], default: tuple[int, int]) -> tuple[int, int]:
+    """The size of the first of these images that exists, or ``default``."""
+    return next(map(image_size, filter(Path.is_file, paths)), default)
 
 
 def read_image(image: PathLike | np.ndarray, reduction: int = 1) -> np.ndarray:
@@ -93,7 +100,7 @@ def read_image(image: PathLike | np.ndarray, reduction: int = 1) -> np.ndarray:
     return np.ascontiguousarray(pixels[::down, ::across])
 
 
-def _decode(image: Image.Image, data: bytes, size: tuple[int, int]) -> np.ndarray:
+def _decode(image: ImageFile, data: bytes, size: tuple[int, int]) -> np.ndarray:
     """Pixels of at least ``size``. Pillow decodes all but the two kinds that it would get wrong."""
     if image.format in ("JPEG", "MPO"):
         # Pillow and OpenCV keep libjpeg's verdict to themselves, and return a smeared picture.
@@ -112,7 +119,8 @@ def _decode(image: Image.Image, data: bytes, size: tuple[int, int]) -> np.ndarra
             return deep[..., ::-1]
     if image.mode.startswith("I"):
         return np.array(image, np.uint16)
-    return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return np.array(image if image.mode == mode else image.convert(mode))
 
 
 def _array_as_rgb(pixels: np.ndarray) -> np.ndarray:
@@ -139,6 +147,5 @@ def write_image(path: PathLike, pixels: np.ndarray) -> None:
     if (suffix := Path(path).suffix.lower()) not in IMAGE_SUFFIXES:
         raise InputError(f"{path}: a picture's name must end in one of {', '.join(IMAGE_SUFFIXES)}")
     name = Image.registered_extensions()[suffix]
-    options = {"JPEG": {"quality": 95}, "PNG": {"compress_level": 1}, "WEBP": {"lossless": True}}
     with atomic_write(path) as file:
-        Image.fromarray(pixels).save(file, name, **options.get(name, {}))
+        Image.fromarray(pixels).save(file, name, **_SAVING.get(name, {}))

@@ -11,8 +11,9 @@ import torch
 from support import ROOT, Touches
 
 from mmmcia.apis import associate, load_model
-from mmmcia.apis.detector import _read_without_objects
+from mmmcia.apis.detector import Detector, class_names
 from mmmcia.datasets.readers.messytable import read_messytable
+from mmmcia.models.tensor_files import read_tensors
 
 COMPILED = importlib.util.find_spec("mmcv._ext") is not None
 needs_ops = pytest.mark.skipif(not COMPILED, reason="needs compiled mmcv: scripts/test_stack.sh classic")
@@ -66,6 +67,34 @@ def test_frames_to_ids_and_scores_through_a_detector(mmmcia, trained, detector, 
 
 
 @needs_ops
+def test_a_published_checkpoint_detects_the_same(detector, scenes_root, tmp_path):
+    # As MMDetection's publish_model.py saves one: not a zip file.
+    published = {"state_dict": read_tensors(detector)["state_dict"], "meta": {"CLASSES": ("crate",)}}
+    torch.save(published, tmp_path / "published.pth", _use_new_zipfile_serialization=False)
+    scene = read_messytable(scenes_root / "labels/test.json")[0]
+    first, second = (
+        Detector(CONFIG, path, "cpu", 0.2).detect(scene).views[1]
+        for path in (detector, tmp_path / "published.pth")
+    )
+    assert first.boxes.tolist() == second.boxes.tolist() and set(second.classes) == {"crate"}
+
+
+@pytest.mark.parametrize(
+    ("meta", "names"),
+    [
+        ({"dataset_meta": {"classes": ["a", "b"]}}, ("a", "b")),
+        ({"dataset_meta": {"CLASSES": ("a", "b")}}, ("a", "b")),
+        ({"CLASSES": ("a", "b")}, ("a", "b")),
+        ({"CLASSES": "car"}, ("car",)),
+        ({"dataset_meta": None, "CLASSES": None}, ()),
+    ],
+)
+def test_class_names_of_each_version(tmp_path, meta, names):
+    torch.save({"state_dict": {}, "meta": meta}, tmp_path / "d.pth", _use_new_zipfile_serialization=False)
+    assert class_names(read_tensors(tmp_path / "d.pth")) == names
+
+
+@needs_ops
 def test_deepsort_tracks_with_our_encoder(detector, scenes_root):
     pytest.importorskip("motmetrics")
     from mmdet.registry import MODELS
@@ -80,7 +109,7 @@ def test_deepsort_tracks_with_our_encoder(detector, scenes_root):
     config.merge_from_dict(options)
     model = MODELS.build(config.model)
     model.init_weights()
-    model.detector.load_state_dict(_read_without_objects(detector)["state_dict"])
+    model.detector.load_state_dict(read_tensors(detector)["state_dict"])
     model.eval()
     pixels = read_image(read_messytable(scenes_root / "labels/test.json")[0].views[1].image)[:208, :384, ::-1]
     tracks = []
@@ -119,5 +148,5 @@ def test_a_detectors_checkpoint_gives_its_tensors_and_runs_nothing():
     torch.save(
         {"state_dict": weights, "message_hub": HistoryBuffer([1.0], [1]), "meta": {"x": Touches()}}, "d.pth"
     )
-    torch.testing.assert_close(_read_without_objects("d.pth")["state_dict"], weights)
+    torch.testing.assert_close(read_tensors("d.pth")["state_dict"], weights)
     assert not Path("ran").exists()

@@ -115,3 +115,13 @@ def test_a_missing_extra_says_how_to_get_it():
 def test_progress_is_silent_in_a_pipe(capsys):
     assert list(progress(iter("ab"), "Working", total=2)) == ["a", "b"]
     assert capsys.readouterr() == ("", "")
+
+
+def test_a_relative_path_keeps_links_unless_it_would_miss(tmp_path):
+    for name in ("project", "disk/crops", "disk/deep/results"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "project/crops").symlink_to(tmp_path / "disk/crops")
+    (tmp_path / "project/results").symlink_to(tmp_path / "disk/deep/results")
+    image = tmp_path / "project/crops/a.png"
+    assert files.relative_path(image, tmp_path / "project/new") == "../crops/a.png"
+    assert files.relative_path(image, tmp_path / "project/results") == "../../crops/a.png"

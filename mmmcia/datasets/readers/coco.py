@@ -1,32 +1,46 @@
-"""COCO annotations and MMDetection's result files, as the columns of a table."""
+"""COCO annotations, as CVAT and Roboflow export them too, and detectors' results as a table's columns."""
 
-from typing import NamedTuple
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 
-from mmmcia.datasets.readers.delimited import as_cell
+from mmmcia.datasets.readers.columns import SIZE_COLUMNS
+from mmmcia.datasets.readers.delimited import Cells, as_cell, number_cells
+from mmmcia.datasets.readers.paths import locate_image
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, read_json
 
-BOX_COLUMNS = ("x1", "y1", "x2", "y2")
+_Name = int | float | str | None
 
 
 class _Image(msgspec.Struct, gc=False):
     id: int | str
     file_name: str
-    scene: int | str
-    camera: int | str
+    scene: _Name = None
+    camera: _Name = None
     split: str | None = None
-    width: int | None = None
-    height: int | None = None
+    width: float | None = None
+    height: float | None = None
 
 
 class _Box(msgspec.Struct, gc=False):
     image_id: int | str
     bbox: tuple[float, float, float, float]
+    id: _Name = None
     category_id: int | str | None = None
-    identity: int | str | None = None
+    identity: _Name = None
+    track_id: _Name = None
     score: float | None = None
+    attributes: Any = None  # CVAT's
+
+    def field(self, name: str) -> Any:
+        value = getattr(self, name, None)
+        return self.attributes.get(name) if value is None and isinstance(self.attributes, dict) else value
 
 
 class _Category(msgspec.Struct):
@@ -40,73 +54,116 @@ class _Coco(msgspec.Struct):
     categories: list[_Category] = []
 
 
-class CocoCells(NamedTuple):
-    header: list[str]
-    columns: list[list[str]]
-    places: list[str]  # such as "annotations[3]"
-    sizes: dict[str, tuple[int, int]]  # by file name, where stated
+def coco_files(folder: Path) -> list[Path]:
+    """The files of a whole export: Roboflow has one in each split's folder, and CVAT in ``annotations``."""
+    patterns = ("_annotations.coco.json", "*/_annotations.coco.json", "annotations/[!.]*.json")
+    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in patterns)), [])
 
 
-def read_coco(path: PathLike, images: PathLike | None = None) -> CocoCells:
-    """One row for each box, in the file's order, then one without coordinates for each image that has none.
+def read_coco(files: Sequence[Path], images: PathLike | None = None) -> tuple[Cells, Path]:
+    """A row for each box in the files' order, then one for each image without; and the images' folder.
 
-    A file with images alone gives no box columns.
+    ``images`` is that folder, or the COCO file that goes with a detector's results. Images alone give no
+    box columns.
     """
+    listing = images if images is not None and not Path(images).is_dir() else None
+    contents = [_read(file, listing) for file in files]
+    if listing or images is None:
+        roots = [
+            _image_folder(Path(listing or f), coco) for f, (coco, _) in zip(files, contents, strict=True)
+        ]
+    else:
+        roots = [Path(images).absolute()] * len(files)
+    folder = Path(os.path.commonpath(roots))
+    rows: list[tuple[str, _Image, _Box | None, str]] = []  # place, image, box, class
+    homes: dict[str, Path] = {}
+    for file, root, (coco, label) in zip(files, roots, contents, strict=True):
+        for image in coco.images:
+            image.file_name = "/".join([*root.relative_to(folder).parts, image.file_name])
+            if homes.setdefault(image.file_name, file) != file:
+                raise InputError(
+                    f"{homes[image.file_name]} and {file} both label {image.file_name}; give one"
+                )
+        prefix = f"{file.parent.name}/{file.name}, " * (len(files) > 1)
+        rows += [(prefix + place, *rest) for place, *rest in _rows(coco, label, file, listing)]  # type: ignore[misc]
+    if not rows:
+        raise InputError(f"{listing or files[0]}: lists no images")
+    places, owners, boxes, classes = zip(*rows, strict=True)
+
+    def of_boxes(name: str) -> list[str]:
+        return [as_cell(box and box.field(name)) for box in boxes]
+
+    def of_images(name: str) -> list[str]:
+        return [as_cell(getattr(image, name)) for image in owners]
+
+    columns = {name: cells for name in ("scene", "camera") if any(cells := of_images(name))}
+    columns["image"] = of_images("file_name")
+    if any(boxes) or listing:
+        numbers = [_upright(box, f"{files[0]}, {place}") for place, _, box, _ in rows]
+        columns |= dict(zip(SIZE_COLUMNS, map(number_cells, np.transpose(numbers)), strict=True))
+    optional = {
+        "identity": identities if any(identities := of_boxes("identity")) else of_boxes("track_id"),
+        "class": list(classes),
+        "score": of_boxes("score"),
+        "split": of_images("split"),
+        "annotation_id": of_boxes("id"),
+    }
+    sizes = np.array([(image.width or np.nan, image.height or np.nan) for image in owners])
+    return Cells.of(columns, optional, places)._replace(sizes=sizes), folder
+
+
+def _read(path: Path, listing: PathLike | None) -> tuple[_Coco, str]:
+    """The content, with a detector's results in the place of the annotations, and what those are called."""
     content = read_json(path, _Coco | list[_Box])
     if isinstance(content, _Coco):
-        if images is not None:
-            raise InputError(f"{path}: this file lists its own images; only a result file needs {images}")
-        coco, boxes, label = content, content.annotations, "annotations"
-    elif images is None:
+        if listing is not None:
+            raise InputError(f"{path}: this file lists its own images; only a result file needs {listing}")
+        return content, "annotations"
+    if listing is None:
         raise InputError(f"{path}: a detector's result file needs the COCO file that lists its images")
-    else:
-        coco, boxes, label = read_json(images, _Coco), content, "results"
+    return msgspec.structs.replace(read_json(listing, _Coco), annotations=content), "results"
 
+
+def _rows(
+    coco: _Coco, label: str, path: Path, listing: PathLike | None
+) -> list[tuple[str, _Image, _Box | None, str]]:
     by_id: dict[str, _Image] = {}
     for index, image in enumerate(coco.images):
         if by_id.setdefault(str(image.id), image) is not image:
-            raise InputError(f"{images or path}, images[{index}]: another image has the id {image.id!r}")
-    for index, box in enumerate(boxes):
-        if str(box.image_id) not in by_id:
+            raise InputError(f"{listing or path}, images[{index}]: another image has the id {image.id!r}")
+    names = {str(category.id): str(category.name) for category in coco.categories}
+    rows: list[tuple[str, _Image, _Box | None, str]] = []
+    for index, box in enumerate(coco.annotations):
+        if (owner := by_id.get(str(box.image_id))) is None:
             raise InputError(
-                f"{path}, {label}[{index}]: {images or 'it'} has no image with id {box.image_id!r}"
+                f"{path}, {label}[{index}]: {listing or 'it'} has no image with id {box.image_id!r}"
             )
-    used = {str(box.image_id) for box in boxes}
-    empty = {index: image for index, image in enumerate(coco.images) if str(image.id) not in used}
-    owners = [by_id[str(box.image_id)] for box in boxes] + list(empty.values())
-
-    columns = {
-        "scene": [str(image.scene) for image in owners],
-        "camera": [str(image.camera) for image in owners],
-        "image": [image.file_name for image in owners],
-    }
-    if boxes or images is not None:
-        for name, cells in _box_columns(boxes, coco.categories).items():
-            columns[name] = cells + [""] * len(empty)
-    if any(image.split for image in owners):
-        columns["split"] = [as_cell(image.split) for image in owners]
-    places = [f"{label}[{index}]" for index in range(len(boxes))] + [f"images[{index}]" for index in empty]
-    sizes = {i.file_name: (i.width, i.height) for i in coco.images if i.width and i.height}
-    return CocoCells(list(columns), list(columns.values()), places, sizes)
+        rows.append(
+            (f"{label}[{index}]", owner, box, names.get(str(box.category_id), as_cell(box.category_id)))
+        )
+    used = {str(box.image_id) for box in coco.annotations}
+    return rows + [(f"images[{n}]", i, None, "") for n, i in enumerate(coco.images) if str(i.id) not in used]
 
 
-def _box_columns(boxes: list[_Box], categories: list[_Category]) -> dict[str, list[str]]:
-    names = {str(category.id): str(category.name) for category in categories}
-    corners = {
-        "x1": [box.bbox[0] for box in boxes],
-        "y1": [box.bbox[1] for box in boxes],
-        "x2": [_last_pixel(box.bbox[0], box.bbox[2]) for box in boxes],
-        "y2": [_last_pixel(box.bbox[1], box.bbox[3]) for box in boxes],
-    }
-    optional = {
-        "identity": [as_cell(box.identity) for box in boxes],
-        "class": [names.get(str(box.category_id), as_cell(box.category_id)) for box in boxes],
-        "score": [as_cell(box.score) for box in boxes],
-    }
-    columns = {name: [f"{value:.10g}" for value in values] for name, values in corners.items()}
-    return columns | {name: cells for name, cells in optional.items() if any(cells)}
+def _image_folder(path: Path, coco: _Coco) -> Path:
+    """The file's own folder, or the first of the usual others that has its first image."""
+    here = path.absolute().parent
+    subset = path.stem.removeprefix("instances_")
+    above = here.resolve().parent
+    usual = (here, here / "images", above / "images" / subset, above / "images", above / subset, above)
+    first = coco.images[0].file_name if coco.images else ""
+    return next((folder for folder in usual if Path(locate_image(first, str(folder))).is_file()), here)
 
 
-def _last_pixel(start: float, length: float) -> float:
-    """Detectors clip boxes to slivers under a pixel wide; those keep one pixel and are not inverted."""
-    return start if 0 <= length < 1 else start + length - 1
+def _upright(box: _Box | None, place: str) -> tuple[float, float, float, float]:
+    """CVAT keeps a turned box as it was before, with degrees about its centre. This is the box around it."""
+    if box is None:
+        return (math.nan,) * 4
+    if not (degrees := box.field("rotation")):
+        return box.bbox
+    if not isinstance(degrees, int | float):
+        raise InputError(f"{place}: rotation is {degrees!r}, not a number of degrees")
+    left, top, width, height = box.bbox
+    cos, sin = (abs(function(math.radians(degrees))) for function in (math.cos, math.sin))
+    across, down = width * cos + height * sin, width * sin + height * cos
+    return left + (width - across) / 2, top + (height - down) / 2, across, down

@@ -1,20 +1,28 @@
-"""CSV files to columns of text and back, and the numbers in them."""
+"""CSV files to columns of text and back, the numbers in them, and files of numbers alone."""
 
 import csv
 import io
+import math
 import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mmmcia.datasets.readers.columns import known_names
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, atomic_write, read_text
+from mmmcia.utils.images import ANY_IMAGE_SUFFIXES
 
-_DELIMITERS = ",;\t"
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null")  # as tools write it
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 100
+_IMAGE = re.compile(f"[^#:]*({'|'.join(map(re.escape, ANY_IMAGE_SUFFIXES))})")
 _LONGEST_HEADER = 100_000  # characters; under the csv module's limit for one cell
 # A formula starts at the head of a cell, or after a semicolon or tab, where some spreadsheets cut cells too.
 # Apostrophes count as part of the lead-in, so that adding one can always be undone.
@@ -25,37 +33,35 @@ _NUMBER = re.compile(r"\s*[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)
 
 
 class Cells(NamedTuple):
+    """What a reader makes of a file."""
+
     header: list[str]
     columns: list[list[str]]  # one for each name in the header
     lines: np.ndarray | Sequence[str]  # the line on which each row starts, from 1, or its place in words
-    delimiter: str
+    delimiter: str = ","
+    sizes: np.ndarray | None = None  # (rows, 2) the image's stated width and height, or NaN
+
+    @classmethod
+    def of(
+        cls, columns: Mapping[str, list[str]], optional: Mapping[str, list[str]], places: Sequence[str]
+    ) -> "Cells":
+        """An ``optional`` column is left out if it is all blank."""
+        kept = {**columns, **{name: cells for name, cells in optional.items() if any(cells)}}
+        return cls(list(kept), list(kept.values()), places)
 
 
-def column_key(name: str) -> str:
-    """Case and the spaces around a column's name do not count."""
-    return name.strip().casefold()
-
-
-def read_cells(path: PathLike, *required: str) -> Cells:
-    """Read a table whose delimiter is the one under which its header names one of the ``required``.
-
-    Blank rows are skipped, and a row that ends early gets blank cells.
-    """
+def read_cells(path: PathLike) -> Cells:
+    """Read a table from its header on. Blank rows are skipped, and a row that ends early gets blank cells."""
     text = read_text(path)
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text (a zero byte); save the file as UTF-8")
-    delimiter = _find_delimiter(path, text, required)
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    delimiter, header_line = _find_header(path, text)
+    reader = _reader(text, delimiter, strict=True, skip=header_line - 1)
     header: list[str] = []
     cells: list[str] = []
     lines = []
-    end = 0
+    end = header_line - 1
     try:
         for row in reader:
-            line, end = end + 1, reader.line_num
+            line, end = end + 1, header_line - 1 + reader.line_num
             joined = "".join(row)
             if not joined or joined.isspace():
                 continue
@@ -66,6 +72,8 @@ def read_cells(path: PathLike, *required: str) -> Cells:
             if not header:
                 header = row
                 continue
+            if row[0].lstrip("\ufeff") == header[0] and row[1:] == header[1:]:
+                continue  # files that were joined end to end
             if len(row) != len(header):
                 row = _fitted(row, len(header), delimiter, f"{path}, line {line}")
             cells += map(sys.intern, row)  # most cells repeat, so this saves most of the memory
@@ -78,19 +86,29 @@ def read_cells(path: PathLike, *required: str) -> Cells:
     return Cells(header, columns, np.array(lines, np.int64), delimiter)
 
 
-def _find_delimiter(path: PathLike, text: str, required: Sequence[str]) -> str:
-    head = text[:_LONGEST_HEADER]
-    for delimiter in _DELIMITERS:
-        rows = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
-        if set(required) & set(map(column_key, next((row for row in rows if "".join(row).strip()), []))):
-            return delimiter
-    for number, line in enumerate(head.splitlines(), 1):
-        if line.strip(_DELIMITERS + " "):
-            raise InputError(
-                f"{path}, line {number}: the first row must name the columns, one of them {required[0]!r}, "
-                f"with commas, semicolons or tabs between them; it reads {line[:100]!r}"
-            )
-    raise InputError(f"{path}: the table is empty")
+def _reader(text: str, delimiter: str, strict: bool = False, skip: int = 0) -> Any:
+    lines = islice(io.StringIO(text, newline=""), skip, None)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _find_header(path: PathLike, text: str) -> tuple[str, int]:
+    """The delimiter, and the line of the row with the most known names. What is above it is a title."""
+    if not (head := text[:_LONGEST_HEADER]).strip(_DELIMITERS + " \r\n"):
+        raise InputError(f"{path}: the table is empty")
+    lines = io.StringIO(head, newline="").readlines()[:_TITLE_LINES]
+    rows = {(d, n): next(_reader(head, d, skip=n)) for n in range(len(lines)) for d in _DELIMITERS}
+    delimiter, index = max(rows, key=lambda key: known_names(rows[key]))
+    if not known_names(rows[delimiter, index]):
+        index = next((n for n, line in enumerate(lines) if line.strip()), 0)
+        raise InputError(
+            f"{path}, line {index + 1}: a row must name the columns, such as image or x1,y1,x2,y2, with "
+            f"commas, semicolons or tabs between them; this one reads {lines[index].strip()[:100]!r}"
+        )
+    for above in range(index):  # a spreadsheet sorts the header in among the rows, if it is not told of it
+        cells = [cell.strip().lower() for cell in rows[delimiter, above]]
+        if sum(bool(_NUMBER.fullmatch(c)) for c in cells) >= 4 or any(map(_IMAGE.fullmatch, cells)):
+            raise InputError(f"{path}, line {above + 1}: a row of data above the header on line {index + 1}")
+    return delimiter, index + 1
 
 
 def _holds_whole_rows(row: list[str], delimiter: str, width: int) -> bool:
@@ -120,8 +138,45 @@ def parse_numbers(cells: Sequence[str], mark: str = ".") -> tuple[np.ndarray, np
     numbers = np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))
     blank = np.zeros(len(cells), bool)
     unread = np.isnan(numbers).nonzero()[0]
-    blank[unread] = [not cells[row].strip() for row in unread.tolist()]
+    blank[unread] = [cells[row].strip() in MISSING for row in unread.tolist()]
     return numbers, blank
+
+
+def number_cells(values: np.ndarray) -> list[str]:
+    """(n,) numbers as text, blank for NaN."""
+    return ["" if value != value else sys.intern(f"{value:.12g}") for value in values.tolist()]
+
+
+def read_number_lines(path: PathLike, least: int, fields: str) -> dict[int, list[float]]:
+    """The numbers on each line, by the line's number. ``fields`` names the ``least`` that a line needs."""
+    lines = {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if (values := _numbers_on(line)) == []:
+            continue
+        if values is None or len(values) < least or not math.isfinite(sum(values[: least + 2])):
+            raise InputError(f"{path}, line {number}: expected the numbers {fields}, not {line[:80]!r}")
+        lines[number] = values
+    return lines
+
+
+def first_numbers(path: Path) -> list[float]:
+    """The numbers on the first line that is not blank or a comment; none if it holds anything else."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return next((values or [] for line in file if (values := _numbers_on(line)) != []), [])
+
+
+def _numbers_on(line: str) -> list[float] | None:
+    """Commas part numbers, unless spaces, tabs or semicolons already part five: then they are decimal."""
+    line = line.partition("#")[0].replace('"', "")
+    if ",," in line.rstrip(", \r\n"):
+        return None  # a blank cell would shift the rest
+    fields = line.replace(", ", " ").replace(";", " ").split()
+    try:
+        if len(fields) > 4:
+            return [float(field.replace(",", ".")) for field in fields]
+        return list(map(float, " ".join(fields).replace(",", " ").split()))
+    except ValueError:
+        return None
 
 
 def _guarded(row: Sequence) -> list[str]:

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from mmmcia.structures import Camera, Scene, View, natural_key
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, read_json, read_text
+from mmmcia.utils.images import first_size
 
 
 class _Instance(msgspec.Struct, gc=False):
@@ -32,15 +33,16 @@ class _Scene(msgspec.Struct):
 class _Labels(msgspec.Struct):
     scenes: dict[str, msgspec.Raw]  # decoded one at a time, so that an error can name its scene
     intrinsics: dict[str, Annotated[list[float], msgspec.Meta(min_length=9, max_length=9)]] = {}
-    image_size: tuple[int, int] = (1920, 1080)  # generated scenes state theirs
+    image_size: tuple[int, int] | None = None  # generated scenes state theirs
 
 
 def read_messytable(path: PathLike) -> list[Scene]:
-    """Read one label file. Images are not opened."""
+    """Read one label file. Unless it states a size, each camera's first image is opened for one."""
     labels = read_json(path, _Labels)
     images = Path(path).absolute().parent.parent / "images"
     decoder = msgspec.json.Decoder(_Scene, strict=False)
     cameras: dict[tuple, Camera] = {}  # scenes of one set-up share their cameras
+    sizes: dict[str, tuple[int, int]] = {}
     scenes = []
     for name, raw in labels.scenes.items():
         try:
@@ -51,13 +53,16 @@ def read_messytable(path: PathLike) -> list[Scene]:
                 key = (camera, entry.extrinsics)
                 if entry.extrinsics and camera in labels.intrinsics and key not in cameras:
                     cameras[key] = _camera(labels.intrinsics[camera], entry.extrinsics)
+                image = images / f"{name}-0{camera}.jpg"
+                if camera not in sizes:
+                    sizes[camera] = labels.image_size or first_size([image], (1920, 1080))
                 instances = entry.instances.values()
                 views.append(
                     View(
                         camera,
                         np.array([instance.pos for instance in instances]).reshape(-1, 4),
-                        image=images / f"{name}-0{camera}.jpg",
-                        size=labels.image_size,
+                        image=image,
+                        size=sizes[camera],
                         calibration=cameras.get(key),
                         identities=np.array(list(entry.instances), str),
                         classes=np.array([str(instance.cls) for instance in instances], str),

@@ -10,7 +10,7 @@ import numpy as np
 from mmmcia.structures import Crops
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, list_files, read_text
-from mmmcia.utils.images import IMAGE_SUFFIXES
+from mmmcia.utils.images import ANY_IMAGE_SUFFIXES
 
 _Labels = dict[str, tuple[str, str]]  # image path: identity, camera
 
@@ -46,7 +46,7 @@ def _from_file_names(root: Path, folders: dict[str, str], split: str, example: s
     if split not in folders:
         raise _unknown_split(split, ", ".join(folders))
     labels = {}
-    for file in list_files(root / folders[split], IMAGE_SUFFIXES):
+    for file in list_files(root / folders[split], ANY_IMAGE_SUFFIXES):
         if not (match := _FILE_NAME.match(file.name)):
             raise InputError(f"{file}: the name must give identity and camera, as in {example}")
         if match[1] != "-1":  # Market-1501's protocol drops these junk boxes

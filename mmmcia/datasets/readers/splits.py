@@ -40,8 +40,7 @@ def crops_of_split(table: Table, split: str) -> Crops:
 
 def _units(table: Table) -> np.ndarray:
     """(rows,) the scene or identity, whose rows must stay together."""
-    units = table.column("identity" if table.kind == "crops" else "scene")
-    return np.full(len(table), "") if units is None else units
+    return np.array(table.text("identity" if table.kind == "crops" else "scene") or [""] * len(table), object)
 
 
 def _given_splits(table: Table) -> np.ndarray | None:
@@ -93,5 +92,7 @@ def _hold_out(
         counts, key=lambda unit: (crops and counts[unit] < 2, hashlib.sha256(unit.encode()).digest())
     )
     held = order[: size * len(parts)]
-    splits = {part: pool & np.isin(units, held[index :: len(parts)]) for index, part in enumerate(parts)}
+    homes = {unit: index % len(parts) for index, unit in enumerate(held)}
+    home = np.array([homes.get(unit, -1) for unit in units.tolist()])
+    splits = {part: pool & (home == index) for index, part in enumerate(parts)}
     return splits | {"train": pool & ~np.any(list(splits.values()), axis=0)}

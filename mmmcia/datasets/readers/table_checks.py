@@ -1,13 +1,16 @@
-"""Finding a table's images and checking its columns. A check returns (row, cause) for every fault."""
+"""Checks of a table's images and columns. Each returns (row, cause) for every fault."""
 
+import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from mmmcia.datasets.readers.paths import is_foreign
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import image_size
 from mmmcia.utils.progress import progress
@@ -17,51 +20,69 @@ Problem = tuple[int, str]
 MAX_NAME_LENGTH = 255
 # Queries and gallery share their identities, and together they are test data.
 PART_OF_SPLIT = {"train": "train", "val": "val", "test": "test", "query": "test", "gallery": "test"}
-_DRIVE = re.compile(r"[A-Za-z]:/")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_IDLE_DIGITS = re.compile(r"(?<![0-9.,])0+(?=[0-9])|(?<=[0-9])[.,]0+$|^'")  # 007, 7.0 and a spreadsheet's '7
+_ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+")
 _THOUSANDS = re.compile(r"\s*-?[1-9][.,][0-9]{3}\s*")
 
 
-def locate_image(cell: str, folder: str) -> str:
-    """The absolute path that a cell names, with either slash; "" for a blank cell."""
-    cell = cell.strip().replace("\\", "/")
-    if not cell or _is_foreign(cell):
-        return cell
-    # os.path is several times as fast as Path, which counts over a million rows.
-    path = os.path.join(folder, cell)  # noqa: PTH118
-    if not cell.isascii():  # macOS spells an accent as two characters, and other systems as one
-        spellings = [cell, *(unicodedata.normalize(form, cell) for form in ("NFC", "NFD"))]
-        path = next(filter(os.path.exists, (str(Path(folder, name)) for name in spellings)), path)
-    return path if ".." in path else os.path.normpath(path)  # ".." after a link is not the folder above
+def image_sizes(images: Sequence[str], stated: np.ndarray) -> tuple[np.ndarray, list[Problem]]:
+    """Each row's (rows, 2) width and height from its image's header, or NaN; ``stated`` is their like.
 
-
-def _is_foreign(path: str) -> bool:
-    """Whether a path starts with a drive letter, on a system that has none."""
-    return os.name != "nt" and bool(_DRIVE.match(path))
-
-
-def image_sizes(
-    images: Sequence[str], stated: Mapping[str, tuple[int, int]]
-) -> tuple[dict[str, tuple[int, int]], list[Problem]]:
-    """Open each image's header once. A bad image is reported at the first row that names it."""
-    first = _first_rows(images)
-    sizes = {}
+    A bad image is reported at the first row that names it.
+    """
+    first = first_rows(images)
+    sizes = np.full((len(images), 2), np.nan)
     problems = []
-    if first.pop("", None) is not None:
-        problems += [(row, "image is blank") for row, image in enumerate(images) if not image]
     for image, row in progress(first.items(), "Checking images"):
-        if _is_foreign(image):
+        if not image:
+            problems += [(row, "image is blank") for row, image in enumerate(images) if not image]
+        elif is_foreign(image):
             problems.append((row, f"{image} is on a Windows drive; give the path relative to the table"))
+        else:
+            try:
+                sizes[row] = image_size(image)
+            except InputError as error:
+                problems.append((row, str(error)))
+    for row in np.flatnonzero((np.abs(sizes - stated) >= 1).any(axis=1)).tolist():
+        found, claim = (f"{width:g}×{height:g}" for width, height in (sizes[row], stated[row]))
+        problems.append((row, f"{images[row]} is {found} when upright, but is labelled as {claim}"))
+    return sizes[[first[image] for image in images]], problems
+
+
+def repeated_crops(
+    images: Sequence[str], names: Mapping[str, Sequence[str]], where: Callable[[int], str]
+) -> list[Problem]:
+    """A file that is listed twice, or a labelled crop that is a copy of another. Either would find itself.
+
+    Scoring never matches two crops of one identity and camera, so such a pair is harmless as two files, or
+    as a query and a gallery entry, which is how Market-1501 and VeRi-776 come.
+    """
+    blank = [""] * len(images)
+    identities, cameras, splits = (names.get(name, blank) for name in ("identity", "camera", "split"))
+    labelled = {image for image, identity in zip(images, identities, strict=True) if identity}
+    lengths = {image: os.path.getsize(image) for image in labelled if os.path.isfile(image)}  # noqa: PTH113, PTH202
+    counts = Counter(lengths.values())
+    digests = {i: hashlib.sha256(Path(i).read_bytes()).digest() for i, n in lengths.items() if counts[n] > 1}
+    problems = []
+    by_path: dict[str, int] = {}
+    by_content: dict[bytes, int] = {}
+    for row, image in enumerate(images):
+        first = by_path.setdefault(os.path.normpath(image), row) if image else row
+        listed_twice = first != row
+        if not listed_twice and image in digests:
+            first = by_content.setdefault(digests[image], row)
+        if first == row:
             continue
-        try:
-            size = sizes[image] = image_size(image)
-        except InputError as error:
-            problems.append((row, str(error)))
-            continue
-        if (claim := stated.get(image, size)) != size:
-            cause = f"{image} is {size[0]}×{size[1]} when upright, but is labelled as {claim[0]}×{claim[1]}"
-            problems.append((row, cause))
-    return sizes, problems
+        never_matched = cameras[row] and (identities[row], cameras[row]) == (
+            identities[first],
+            cameras[first],
+        )
+        roles = {splits[row].lower(), splits[first].lower()} == {"query", "gallery"}
+        if not never_matched or (listed_twice and not roles):
+            cause = "is listed already" if listed_twice else f"is a copy of {images[first]}"
+            problems.append((row, f"{image} {cause} ({where(first).rpartition(', ')[2]}); keep one"))
+    return problems
 
 
 def second_images(rows: Sequence[int], images: Sequence[str]) -> list[Problem]:
@@ -74,31 +95,33 @@ def second_images(rows: Sequence[int], images: Sequence[str]) -> list[Problem]:
     ]
 
 
-def overlong_names(columns: Mapping[str, Sequence[str]]) -> list[Problem]:
-    return [
-        (row, f"{name} has {len(cell):,} characters; the limit is {MAX_NAME_LENGTH}")
-        for name, cells in columns.items()
-        if max(map(len, cells)) > MAX_NAME_LENGTH
-        for row, cell in enumerate(cells)
-        if len(cell) > MAX_NAME_LENGTH
-    ]
-
-
-def look_alike_names(columns: Mapping[str, Sequence[str]]) -> list[Problem]:
-    """Two names that only invisible characters tell apart would split one object without a sign."""
+def name_problems(columns: Mapping[str, Sequence[str]]) -> list[Problem]:
+    """Overlong names, and two spellings of one name, which would split a scene or object without a sign."""
     problems = []
     for column, cells in columns.items():
         spellings: dict[str, str] = {}
-        for name, row in _first_rows(cells).items():
-            visible = " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).split())
-            if (first := spellings.setdefault(visible, name)) != name:
+        for name, row in first_rows(cells if column != "split" else ()).items():
+            if len(name) > MAX_NAME_LENGTH:
                 problems.append(
-                    (row, f"{column} {name!a} looks like {first!a} above, but is typed differently")
+                    (row, f"{column} has {len(name):,} characters; the limit is {MAX_NAME_LENGTH}")
+                )
+            elif _ROUNDED.fullmatch(name):
+                problems.append((row, f"{column} {name!r} was rounded by a spreadsheet; import it as text"))
+            elif (first := spellings.setdefault(_plain_spelling(name), name)) != name:
+                problems.append(
+                    (row, f"{column} {name!a} looks like {first!a} above; spell one name one way")
                 )
     return problems
 
 
-def _first_rows(cells: Sequence[str]) -> dict[str, int]:
+def _plain_spelling(name: str) -> str:
+    if not name.isascii():
+        name = unicodedata.normalize("NFKC", _INVISIBLE.sub("", name))
+    return _IDLE_DIGITS.sub("", " ".join(name.casefold().replace("_", " ").split()))
+
+
+def first_rows(cells: Sequence[str]) -> dict[str, int]:
+    """Each distinct cell with the first row that has it, in order."""
     first: dict[str, int] = {}
     for row, cell in enumerate(cells):
         first.setdefault(cell, row)
@@ -130,21 +153,22 @@ def thousands_problems(columns: Sequence[Sequence[str]], mark: str) -> list[Prob
     return problems
 
 
-def split_problems(columns: Mapping[str, Sequence[str]], unit: str) -> list[Problem]:
-    """Unknown split names, and each scene or identity (``unit``) that would leak from one part to another."""
+def split_problems(columns: Mapping[str, Sequence[str]], *units: str) -> list[Problem]:
+    """Unknown split names, and each value of the ``units`` columns that would leak between parts."""
     splits = columns.get("split", ())
     if not any(splits):
         return []
-    valid = list(PART_OF_SPLIT)[: 5 if unit == "identity" else 3]
-    problems = []
-    homes: dict[str, str] = {}
+    valid = list(PART_OF_SPLIT)[: 5 if "identity" in units else 3]
+    problems = {}
+    homes: dict[tuple[str, str], str] = {}
     reported = set()
-    for row, (typed, name) in enumerate(zip(splits, columns.get(unit, [""] * len(splits)), strict=True)):
+    for row, typed in enumerate(splits):
         if (split := typed.lower()) not in valid:
-            problems.append((row, f"split is {typed[:40]!r}; choose from {', '.join(valid)}"))
-        elif name and name not in reported:
-            home = homes.setdefault(name, split)
-            if PART_OF_SPLIT[home] != PART_OF_SPLIT[split]:
-                problems.append((row, f"{unit} {name!r} is in two splits: {split} and, above, {home}"))
-                reported.add(name)
-    return problems
+            problems[row] = f"split is {typed[:40]!r}; choose from {', '.join(valid)}"
+            continue
+        for unit, name in ((unit, columns[unit][row]) for unit in units if unit in columns):
+            home = homes.setdefault((unit, name), split)
+            if name and PART_OF_SPLIT[home] != PART_OF_SPLIT[split] and (unit, name) not in reported:
+                problems.setdefault(row, f"{unit} {name!r} is in two splits: {split} and, above, {home}")
+                reported.add((unit, name))
+    return list(problems.items())

@@ -10,6 +10,7 @@ from mmmcia.datasets.readers.opencv import read_opencv_camera
 from mmmcia.structures import Camera, Scene, View, natural_key
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, list_files, read_json
+from mmmcia.utils.images import IMAGE_SUFFIXES, first_size
 
 _SIZE = (1920, 1080)
 _ABSENT = (-1, -1, -1, -1)
@@ -29,14 +30,20 @@ class _Person(msgspec.Struct):
 
 
 def read_wildtrack(root: PathLike) -> list[Scene]:
-    """One scene for each label file, in time order, with cameras "C1", "C2", …. Images are not opened."""
+    """One scene for each label file, in time order, with cameras "C1", "C2", ….
+
+    Only each camera's first image is opened, for its size. Without ``Image_subsets``, views have no image.
+    """
     root = Path(root).absolute()
-    files = sorted((root / "annotations_positions").glob("[!.]*.json"), key=lambda p: natural_key(p.stem))
+    files = [file for file in list_files(root / "annotations_positions", (".json",)) if file.stem.isdecimal()]
+    files.sort(key=lambda file: int(file.stem))
     if not files:
-        raise InputError(f"{root / 'annotations_positions'}: no .json label files")
+        raise InputError(f"{root / 'annotations_positions'}: no label files, which are named like 00000.json")
     cameras = _read_cameras(root / "calibrations")
     folders = [root / "Image_subsets" / f"C{number + 1}" for number in range(len(cameras))]
     images = [_find_images(folder, [file.stem for file in files]) for folder in folders]
+    sizes = [first_size(frames.values(), _SIZE) for frames in images]
+    has_images = (root / "Image_subsets").is_dir()
     scenes = []
     for file in files:
         seen = defaultdict(list)
@@ -50,8 +57,8 @@ def read_wildtrack(root: PathLike) -> list[Scene]:
             View(
                 folder.name,
                 np.array([box for _, box in seen[number]]).reshape(-1, 4),
-                image=images[number][file.stem],
-                size=_SIZE,
+                image=images[number][file.stem] if has_images else None,
+                size=sizes[number],
                 calibration=cameras[number],
                 identities=np.array([identity for identity, _ in seen[number]], str),
             )
@@ -63,7 +70,7 @@ def read_wildtrack(root: PathLike) -> list[Scene]:
 
 def _find_images(folder: Path, frames: list[str]) -> dict[str, Path]:
     """A label file goes with the image of the same frame number, however many zeros pad it."""
-    files = list_files(folder, (".png", ".jpg")) if folder.is_dir() else []
+    files = list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else []
     images = {file.stem.lstrip("0"): file for file in files}
     return {frame: images.get(frame.lstrip("0"), folder / f"{frame}.png") for frame in frames}
 

@@ -1,7 +1,8 @@
 import csv
+import re
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from mmmcia.datasets.readers.delimited import read_cells, write_table
@@ -36,8 +37,11 @@ CELLS = st.text("=+-@'\";,\t\n\r 1é", max_size=6).map(lambda cell: cell.lstrip(
 
 @given(st.lists(st.tuples(st.just("x"), CELLS, CELLS), max_size=5), st.sampled_from(",;\t"))
 def test_our_output_reads_back_as_it_was(folder, rows, delimiter):
+    # A cell whose line break leaves a whole row on each side cannot be told from two stray quotation marks.
+    lines = [re.split(r"[\r\n]+", delimiter.join(row)) for row in rows]
+    assume(not any(len(row) > 1 and {line.count(delimiter) for line in row} == {2} for row in lines))
     write_table(folder / "out.csv", ["image", "=a", "b"], iter(rows), delimiter=delimiter)
-    cells = read_cells(folder / "out.csv", "image")
+    cells = read_cells(folder / "out.csv")
     assert (cells.header, cells.delimiter) == (["image", "=a", "b"], delimiter)
     assert list(zip(*cells.columns, strict=True)) == rows
 
@@ -57,4 +61,4 @@ def test_a_failure_midway_keeps_the_old_file(tmp_path):
 
 
 def test_lines_count_blank_rows_and_line_breaks_in_cells(save):
-    assert read_cells(save('\nimage,note\na,"x\ny"\n\nb,z\n'), "image").lines.tolist() == [3, 6]
+    assert read_cells(save('\nimage,note\na,"x\ny"\n\nb,z\n')).lines.tolist() == [3, 6]

@@ -13,7 +13,8 @@ def put(path, text):
 
 
 def rows(table):
-    return [",".join(row) for row in (table.header, *zip(*table.cells, strict=True))]
+    header, columns = table.as_written("out.csv")
+    return [",".join(row) for row in (header, *zip(*columns, strict=True))]
 
 
 @pytest.mark.parametrize("separator", [",", ", ", " ", "\t", ";"])

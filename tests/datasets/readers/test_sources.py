@@ -80,6 +80,7 @@ def test_a_data_set_as_a_table(labels, tmp_path, put_image):
         put_image(view.image)
     assert open_table(labels).problems() == []
     table.write_with(tmp_path / "out.csv", {"object_id": ["", 1, 2]})
+    assert "s,2,images/s-02.jpg,1,2,30,40" in (tmp_path / "out.csv").read_text()
     view = read_scenes(tmp_path / "out.csv")[0].views[1]
     assert (view.boxes.tolist(), view.identities.tolist()) == (scene.views[1].boxes.tolist(), ["5", "6"])
 
@@ -155,3 +156,18 @@ def test_labels_numbered_ahead_of_their_images_are_not_guessed_at(shared):
     table = open_table(shared("data/multiviewx-sample"))
     assert table.scenes()[0].views[0].image.name == "0001.jpg"
     assert len(table.problems()) == 6 and all("00010.png" in problem for problem in table.problems())
+
+
+def test_a_data_set_takes_its_size_from_its_images(wildtrack, labels, put_image):
+    labels.write_text(MESSY.replace('"image_size": [200, 100],', ""))
+    for name in ("Image_subsets/C1/1.png", "Image_subsets/C1/2.png", "images/s-01.jpg", "images/s-02.jpg"):
+        put_image(wildtrack / name, (128, 72))
+    for table in map(open_table, (wildtrack, labels)):
+        assert (table.problems(), table.scenes()[0].views[0].size) == ([], (128, 72))
+
+
+def test_wildtrack_without_images_and_with_other_files(wildtrack):
+    (wildtrack / "annotations_positions" / "00001_notes.json").write_text('[{"camera": 1}]')
+    table = open_table(wildtrack)
+    views = [scene.views[0] for scene in table.scenes()]
+    assert (table.problems(), [(view.image, view.size) for view in views]) == ([], [(None, (1920, 1080))] * 2)

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from mmmcia.datasets.readers.splits import crops_of_split, scenes_of_split, table_splits
 from mmmcia.datasets.readers.table import read_table
@@ -10,9 +11,17 @@ PARTS = ("train", "val", "test")
 
 
 @pytest.fixture(scope="session")
-def crops(save):
-    """A table from "identity" or "identity,split" rows."""
-    return lambda rows: read_table(save("image,identity,split" + "".join(f"\nimg/a.png,{r}" for r in rows)))
+def crops(save, folder):
+    """A table from "identity" or "identity,split" rows, each with an image of its own."""
+
+    def write(rows):
+        for number in range(len(rows)):
+            if not (path := folder / f"crop_{number}.png").exists():
+                Image.new("L", (4 + number, 4)).save(path)
+        lines = (f"\ncrop_{number}.png,{row}" for number, row in enumerate(rows))
+        return read_table(save("image,identity,split" + "".join(lines)))
+
+    return write
 
 
 def identities(table, split):

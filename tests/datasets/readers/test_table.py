@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tracemalloc
 import unicodedata
 
 import numpy as np
@@ -15,8 +16,8 @@ BOXES = "scene,camera,image,x1,y1,x2,y2"
 CLEAN = f"""{BOXES},identity,class,score
 s2,cam10,img/a.png,1.5,2,30,40,007,cup,0.9
 s1,cam2,img/café.png,,,,,,,
-s2,cam2,img/small.png,-5,6,20,25,7,Zoë,0.25
-s2,cam10,img/a.png,50,60,70.25,80,7,cup,1
+s2,cam2,img/small.png,-5,6,20,25,8,Zoë,0.25
+s2,cam10,img/a.png,50,60,70.25,80,8,cup,1
 """
 BODY = CLEAN.partition("\n")[2]
 
@@ -35,10 +36,10 @@ def summary(scenes):
 
 
 EXPECTED = [
-    ("s2", "cam2", "small.png", (40, 30), [[-5, 6, 20, 25]], ["7"], ["Zoë"], [0.25], [2]),
+    ("s2", "cam2", "small.png", (40, 30), [[-5, 6, 20, 25]], ["8"], ["Zoë"], [0.25], [2]),
     (
         *("s2", "cam10", "a.png", (200, 100)),
-        *([[1.5, 2, 30, 40], [50, 60, 70.25, 80]], ["007", "7"], ["cup", "cup"], [0.9, 1], [0, 3]),
+        *([[1.5, 2, 30, 40], [50, 60, 70.25, 80]], ["007", "8"], ["cup", "cup"], [0.9, 1], [0, 3]),
     ),
     ("s1", "cam2", "café.png", (200, 100), [], [], [], [], []),
 ]
@@ -56,6 +57,12 @@ SAVED_AS = {
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "blank rows": "\n,,\n" + CLEAN.replace("\n", "\n\n , ,,\n"),
     "extra columns": "".join(f'"a,\nb",{line},,\n' for line in CLEAN.splitlines()),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title": 'Boxes for each camera, "Monday\nImage,1\n\n' + CLEAN,
+    "pipes": CLEAN.replace(",", "|"),
+    "R's missing values": CLEAN.replace(",,,,,,,", ",NA" * 7),
+    "joined files": CLEAN.replace("\ns1,", "\n" + CLEAN.partition("\n")[0] + "\ns1,"),
+    "other names": "Frame,Camera ID,file_name,xmin,ymin,xmax,ymax,person_id,label,conf\n" + BODY,
     "short row": CLEAN.replace(",,,,,,,", ""),
     "backslashes": CLEAN.replace("img/", ".\\img\\"),
     "macOS accents": CLEAN.replace("café", unicodedata.normalize("NFD", "café")),
@@ -74,9 +81,13 @@ def test_a_table_reads_the_same_however_it_was_saved(save, form):
     [
         ("\n\n", "is empty"),
         (BOXES, "no rows"),
-        ("\nMy boxes\n" + CLEAN, "line 2: the first row must name the columns.*My boxes"),
-        (CLEAN.replace(",y2", ",h"), "no column named y2"),
-        ("scene,camera,image,xmin,ymin,xmax,ymax\ns,c,img/a.png,1,2,3,4", "no column named x1, y1, x2, y2"),
+        ("\n" + BODY, "line 2: a row must name the columns.*s2,cam10"),
+        (BODY + CLEAN, "line 1: a row of data above the header on line 5"),
+        (CLEAN.replace(",y2", ",h"), "'x1' belongs to a box, and a box needs four"),
+        ("image,identity,bbox\nimg/a.png,1,1 2 3 4", "'bbox' belongs to a box"),
+        ("image,identity,x_center,y_center\nimg/a.png,1,2,3", "'x_center' belongs to a box"),
+        (CLEAN.replace("class,score", "x3,y3"), "a polygon's"),
+        ("scene,x1,y1,x2,y2\ns,1,2,3,4", "no column named camera"),
         (CLEAN.replace("class", "Identity"), "2 columns are named 'identity'"),
         (CLEAN.replace("70.25", "70,25"), "line 5: 11 cells under a header of 10"),
         (CLEAN.replace(",Zoë", ',"Zoë'), "line 4: .*quotation marks"),
@@ -115,6 +126,8 @@ def test_other_encodings_are_named(save, encoding):
         ("s,1,img/b.png,1,2,3,4,b,1,train", "two images for one scene and camera"),
         ("s,1,img/a.png,1,2,3,4,a,1,train", "identity 'a' appears twice"),
         ("s,2,img/b.png,1,2,3,4,a,1,test", "scene 's' is in two splits"),
+        ("t,2,img/a.png,1,2,3,4,a,1,test", "a.png' is in two splits"),
+        ("s,2,img/b.png,1,2,3,4,1.23457E+11,1,train", "rounded by a spreadsheet"),
         ("s,2,img/b.png,1,2,3,4,a,1,query", "split is 'query'; choose from train, val, test"),
         ("s,2,img/b.png,1,2,3,4,a,1,", "split is ''"),
         ("s,2,img/b.png,1,2,3,4,a\u200b,1,train", "looks like 'a'"),
@@ -146,6 +159,73 @@ def test_a_possible_thousands_separator_is_not_guessed(save, number):
     assert "ambiguous" in problem
     (scene,) = read_table(save(f"{header}\ns;1;img/a.png;0{number[1]}5;2;{number};4")).scenes()
     assert scene.views[0].boxes.tolist() == [[0.5, 2, 1.02, 4]]
+
+
+@pytest.mark.parametrize("column", ["scene", "camera", "identity", "class"])
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        *(("1", "1.0", True), ("1", "001", True), ("0", "0.00", True), ("7", "'7", True)),
+        *(("monday", "MONDAY", True), ("cam1", "Cam01", True), ("a_b", "a  b", True), ("ab", "ａｂ", True)),
+        *(("1", "10", False), ("1.5", "1.05", False), ("101", "11", False), ("1", "-1", False)),
+    ],
+)
+def test_two_spellings_of_one_name_stop(save, column, first, second, same):
+    names = [
+        dict(scene=s, camera="c", identity="i") | {"class": "k", column: n}
+        for s, n in zip("st", (first, second), strict=True)
+    ]
+    rows = "".join(f"\n{','.join(row.values())},1,2,3,4" for row in names)
+    problems = read_table(save("scene,camera,identity,class,x1,y1,x2,y2" + rows)).problems()
+    assert [f"line 3: {column} " in problem and "looks like" in problem for problem in problems] == [
+        True
+    ] * same
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        ("img/a.png,7,1,test", "./img/a.png,7,2,test", "is listed already (line 2)"),
+        ("img/a.png,7,1,train", "img/../img/a.png,8,1,test", "is listed already (line 2)"),
+        ("img/a.png,,,", "img/a.png,,,", "is listed already (line 2)"),
+        ("img/a.png,7,,query", "img/a.png,7,,gallery", "is listed already (line 2)"),
+        ("img/a.png,7,,", "img/b.png,7,,", "is a copy of"),
+        ("img/a.png,7,1,train", "img/b.png,8,1,test", "is a copy of"),
+        ("img/a.png,7,1,query", "img/a.png,7,1,gallery", None),
+        ("img/a.png,7,1,", "img/b.png,7,1,", None),
+        ("img/a.png,,,", "img/b.png,,,", None),
+    ],
+)
+def test_a_crop_that_would_find_itself_stops(save, first, second, cause):
+    problems = read_table(save(f"image,identity,camera,split\n{first}\n{second}")).problems()
+    assert ["line 3: " in problem and cause in problem for problem in problems] == [True] * bool(cause)
+
+
+def test_one_long_name_does_not_widen_every_row(save):
+    def peak(name):
+        rows = "".join(f"\n{row // 50},c,1,2,3,4,{row % 50}" for row in range(5_000))
+        table = read_table(save(f"scene,camera,x1,y1,x2,y2,identity\nfirst,c,1,2,3,4,{name}{rows}"))
+        tracemalloc.start()
+        try:
+            assert table.scenes()[0].views[0].identities.tolist() == [name]
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak("a" * 251) < 1.1 * peak("a")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.xlsx", "a workbook; export"), ("a.MP4", "a video"), ("a.zip", "an archive")]
+)
+def test_other_kinds_of_file_are_named(save, name, cause):
+    with pytest.raises(InputError, match=f"{name}: this is {cause}"):
+        read_table(save("PK\x03\x04\0\xff", name, "latin-1"))
+
+
+def test_our_own_confidence_is_no_detectors_score(save):
+    (scene,) = read_table(save(f"{BOXES},object_id,confidence\ns,1,img/a.png,1,2,3,4,0,0.1")).scenes()
+    assert scene.views[0].scores is None
 
 
 def test_limits(save):
@@ -183,11 +263,11 @@ def test_an_identity_for_a_whole_image_makes_it_a_crop(save):
 
 
 def test_crops_come_row_for_row(save, folder):
-    table = read_table(save("image,identity,Note\nimg/b.png,007,x\nimg/a.png,,y\nimg/b.png,7 ,z"))
+    table = read_table(save("image,identity,Note\nimg/b.png,007,x\nimg/a.png,,y\nimg/small.png,8 ,z"))
     crops = table.crops()
     assert table.kind == "crops"
-    assert crops.images.tolist() == [str(folder / "img" / name) for name in ("b.png", "a.png", "b.png")]
-    assert (crops.identities.tolist(), crops.cameras.tolist()) == (["007", "", "7"], [""] * 3)
+    assert crops.images.tolist() == [str(folder / "img" / name) for name in ("b.png", "a.png", "small.png")]
+    assert (crops.identities.tolist(), crops.cameras.tolist()) == (["007", "", "8"], [""] * 3)
     assert table.column("note").tolist() == ["x", "y", "z"] and table.column("camera") is None
 
 
@@ -207,7 +287,7 @@ def test_calibration_reaches_the_views(save):
         table.scenes({"cam2": near})
 
 
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["1", "01", "2", "10"])), min_size=1))
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["1", "2", "10"])), min_size=1))
 def test_every_row_lands_in_its_own_view_once(save, rows):
     text = BOXES + "".join(f"\n{s},{c},img/a.png,0,0,{row + 1},5" for row, (s, c) in enumerate(rows))
     found = [
