@@ -161,9 +161,10 @@ def _upright(box: _Box | None, place: str) -> tuple[float, float, float, float]:
         return (math.nan,) * 4
     if not (degrees := box.field("rotation")):
         return box.bbox
-    if not isinstance(degrees, int | float):
-        raise InputError(f"{place}: rotation is {degrees!r}, not a number of degrees")
+    try:
+        cos, sin = (abs(function(math.radians(float(degrees)))) for function in (math.cos, math.sin))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{place}: rotation is {degrees!r}, not a number of degrees") from error
     left, top, width, height = box.bbox
-    cos, sin = (abs(function(math.radians(degrees))) for function in (math.cos, math.sin))
     across, down = width * cos + height * sin, width * sin + height * cos
     return left + (width - across) / 2, top + (height - down) / 2, across, down

@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from mmmcia.utils.images import ANY_IMAGE_SUFFIXES
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null")  # as tools write it
 _DELIMITERS = ",;\t|"
+_SEPARATORS = re.compile(f"[{_DELIMITERS}]")
 _TITLE_LINES = 100
 _IMAGE = re.compile(f"[^#:]*({'|'.join(map(re.escape, ANY_IMAGE_SUFFIXES))})")
 _LONGEST_HEADER = 100_000  # characters; under the csv module's limit for one cell
@@ -129,10 +130,11 @@ def _fitted(row: list[str], width: int, delimiter: str, place: str) -> list[str]
 def parse_numbers(cells: Sequence[str], mark: str = ".") -> tuple[np.ndarray, np.ndarray]:
     """(n,) float64 values, NaN where a cell is no number with this decimal mark, and (n,) which are blank."""
     other = "," if mark == "." else "."
+    plain = str.maketrans(f"{mark}−", ".-")
     values = {}
     for cell in set(cells):
         try:
-            values[cell] = np.nan if other in cell or "_" in cell else float(cell.replace(mark, "."))
+            values[cell] = np.nan if other in cell or "_" in cell else float(cell.translate(plain))
         except ValueError:
             values[cell] = np.nan
     numbers = np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))
@@ -150,7 +152,9 @@ def number_cells(values: np.ndarray) -> list[str]:
 def read_number_lines(path: PathLike, least: int, fields: str) -> dict[int, list[float]]:
     """The numbers on each line, by the line's number. ``fields`` names the ``least`` that a line needs."""
     lines = {}
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in dropwhile(
+        lambda pair: _is_title(pair[1]), enumerate(read_text(path).splitlines(), 1)
+    ):
         if (values := _numbers_on(line)) == []:
             continue
         if values is None or len(values) < least or not math.isfinite(sum(values[: least + 2])):
@@ -160,14 +164,23 @@ def read_number_lines(path: PathLike, least: int, fields: str) -> dict[int, list
 
 
 def first_numbers(path: Path) -> list[float]:
-    """The numbers on the first line that is not blank or a comment; none if it holds anything else."""
+    """The first line of numbers near the top of a file; none if a table's header comes first."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return next((values or [] for line in file if (values := _numbers_on(line)) != []), [])
+        for line in islice(file, _TITLE_LINES):
+            if known_names(_SEPARATORS.split(line)) >= 2 and not line.startswith("#"):
+                break
+            if not _is_title(line) and (values := _numbers_on(line)):
+                return values
+    return []
+
+
+def _is_title(line: str) -> bool:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in re.split(r'[\s,;"]', line.partition("#")[0])) < 4
 
 
 def _numbers_on(line: str) -> list[float] | None:
     """Commas part numbers, unless spaces, tabs or semicolons already part five: then they are decimal."""
-    line = line.partition("#")[0].replace('"', "")
+    line = line.partition("#")[0].replace('"', "").replace("−", "-")
     if ",," in line.rstrip(", \r\n"):
         return None  # a blank cell would shift the rest
     fields = line.replace(", ", " ").replace(";", " ").split()

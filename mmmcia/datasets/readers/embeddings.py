@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mmmcia.datasets.readers.names import read_names
 from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, read_arrays
@@ -42,7 +43,7 @@ def read_scene_embeddings(path: PathLike, scenes: Sequence[Scene]) -> list[np.nd
     """For each scene, the (boxes, D) embeddings of its boxes, found by scene, camera and instance."""
     arrays = read_embeddings(path, ("scene", "camera", "instance"))
     rows: dict[tuple[str, ...], int] = {}
-    for row, key in enumerate(zip(*(arrays[name].tolist() for name in _LABELS[:3]), strict=True)):
+    for row, key in enumerate(zip(*(_as_in_a_table(arrays[name]) for name in _LABELS[:3]), strict=True)):
         if rows.setdefault(key, row) != row:
             raise InputError(f"{path}, row {row}: repeats the scene, camera and instance of row {rows[key]}")
     try:
@@ -50,6 +51,12 @@ def read_scene_embeddings(path: PathLike, scenes: Sequence[Scene]) -> list[np.nd
     except KeyError as error:
         scene, camera, instance = error.args[0]
         raise InputError(f"{path}: no row for scene {scene}, camera {camera}, instance {instance}") from error
+
+
+def _as_in_a_table(labels: np.ndarray) -> list[str]:
+    names = labels.tolist()
+    named = iter(read_names([name for name in names if not name.startswith("#")]))
+    return [name if name.startswith("#") else next(named) for name in names]
 
 
 def instance_keys(scene: Scene) -> list[tuple[str, str, str]]:

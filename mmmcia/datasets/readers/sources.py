@@ -102,7 +102,7 @@ def _read_folder(folder: Path, images: PathLike | None, options: dict[str, Any])
     if files := coco_files(folder):
         return Table.of(folder, *read_coco(files, images), **options)
     found = list_files(folder, (".txt", ".xml", *ANY_IMAGE_SUFFIXES), recursive=True)
-    if files := yolo_files([file for file in found if file.suffix.lower() == ".txt"]):
+    if files := yolo_files(found):
         return Table.of(folder, *read_yolo(folder, files, images), usual_units="fractions", **options)
     if files := mot_files(folder):
         return Table.of(folder, *read_mot(files), **options)

@@ -22,6 +22,7 @@ from mmmcia.datasets.readers.delimited import (
     read_cells,
     write_table,
 )
+from mmmcia.datasets.readers.names import read_names
 from mmmcia.datasets.readers.paths import locate_image, names_by_pattern, views_by_rule
 from mmmcia.datasets.readers.table_checks import Problem
 from mmmcia.structures import Camera, Crops, Scene, View, natural_key
@@ -137,9 +138,9 @@ class Table:
         """A column's cells without the spaces around them, or None if there is no such column."""
         if (cells := self._typed(name)) is None:
             return None
-        unknown = MISSING if name in ("identity", "class") else ()
-        bare = {cell: "" if cell.strip() in unknown else cell.strip() for cell in set(cells)}
-        return [bare[cell] for cell in cells]
+        if name in NAME_COLUMNS:
+            return read_names(cells, MISSING if name in ("identity", "class") else ())
+        return list(map(str.strip, cells))
 
     def column(self, name: str) -> np.ndarray | None:
         """:meth:`text` as a (rows,) array, in which every entry takes the room of the longest."""

@@ -3,13 +3,13 @@
 import hashlib
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from mmmcia.datasets.readers.names import is_rounded, plain_spelling
 from mmmcia.datasets.readers.paths import is_foreign
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import image_size
@@ -20,9 +20,6 @@ Problem = tuple[int, str]
 MAX_NAME_LENGTH = 255
 # Queries and gallery share their identities, and together they are test data.
 PART_OF_SPLIT = {"train": "train", "val": "val", "test": "test", "query": "test", "gallery": "test"}
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
-_IDLE_DIGITS = re.compile(r"(?<![0-9.,])0+(?=[0-9])|(?<=[0-9])[.,]0+$|^'")  # 007, 7.0 and a spreadsheet's '7
-_ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+")
 _THOUSANDS = re.compile(r"\s*-?[1-9][.,][0-9]{3}\s*")
 
 
@@ -105,19 +102,13 @@ def name_problems(columns: Mapping[str, Sequence[str]]) -> list[Problem]:
                 problems.append(
                     (row, f"{column} has {len(name):,} characters; the limit is {MAX_NAME_LENGTH}")
                 )
-            elif _ROUNDED.fullmatch(name):
+            elif is_rounded(name):
                 problems.append((row, f"{column} {name!r} was rounded by a spreadsheet; import it as text"))
-            elif (first := spellings.setdefault(_plain_spelling(name), name)) != name:
+            elif (first := spellings.setdefault(plain_spelling(name), name)) != name:
                 problems.append(
                     (row, f"{column} {name!a} looks like {first!a} above; spell one name one way")
                 )
     return problems
-
-
-def _plain_spelling(name: str) -> str:
-    if not name.isascii():
-        name = unicodedata.normalize("NFKC", _INVISIBLE.sub("", name))
-    return _IDLE_DIGITS.sub("", " ".join(name.casefold().replace("_", " ").split()))
 
 
 def first_rows(cells: Sequence[str]) -> dict[str, int]:

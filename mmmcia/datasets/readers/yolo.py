@@ -16,16 +16,18 @@ from mmmcia.utils.files import PathLike, list_files, read_text
 from mmmcia.utils.images import ANY_IMAGE_SUFFIXES
 
 _FIELDS = "class, centre x, centre y, width, height"
-_NOT_LABELS = ("classes", "labels", "train", "val", "valid", "test")
+_NOT_LABELS = ("classes.", "labels.", "train.", "val.", "valid.", "validation.", "test.", "readme", "license")
 
 
-def yolo_files(texts: Sequence[Path]) -> list[Path]:
-    """The label files among a folder's ``.txt`` files, or none if the first lines are not YOLO's."""
-    files = [
-        f for f in texts if f.stem.lower() not in _NOT_LABELS and not f.name.upper().startswith("README")
-    ]
-    first = next(filter(None, map(first_numbers, files)), [])
-    return files if len(first) == 5 or (len(first) > 5 and max(first[1:5]) < 2) else []
+def yolo_files(found: Sequence[Path]) -> list[Path]:
+    """The label files among all of a folder's files, or none if they are not YOLO's."""
+    texts = (file for file in found if file.suffix.lower() == ".txt")
+    files = [file for file in texts if not file.name.lower().startswith(_NOT_LABELS)]
+    if first := next(filter(None, map(first_numbers, files)), []):
+        return files if len(first) == 5 or (len(first) > 5 and max(first[1:5]) < 2) else []
+    # Labels that hold no box still show that the images are frames, and no crops.
+    pictures = {file.stem for file in found if files and file.suffix.lower() != ".txt"}
+    return files if any(file.stem in pictures and not file.stat().st_size for file in files) else []
 
 
 def read_yolo(folder: Path, files: Sequence[Path], images: PathLike | None) -> tuple[Cells, Path]:
@@ -100,7 +102,9 @@ def _describe(folder: Path) -> tuple[dict[str, str], bool]:
             if file.suffix != ".yaml":
                 return {str(n): name.strip() for n, name in enumerate(read_text(file).splitlines())}, False
             try:
-                content = yaml.load(read_text(file), yaml.BaseLoader)  # text only: a class may be named "no"
+                content = (
+                    yaml.load(read_text(file), yaml.BaseLoader) or {}
+                )  # text only: a class may be named "no"
                 names = content.get("names", [])
                 names = names if isinstance(names, dict) else dict(enumerate(names))
             except (yaml.YAMLError, AttributeError) as error:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mmmcia.datasets.readers.embeddings import read_embeddings, read_scene_embeddings
+from mmmcia.datasets.readers.sources import read_scenes
 from mmmcia.structures import Scene, View
 from mmmcia.utils.errors import InputError
 
@@ -50,3 +51,11 @@ def test_rows_are_found_by_name(npz):
         read_scene_embeddings(npz(**keys, instance=["#0", "a", "c"]), scenes)
     with pytest.raises(InputError, match=r"row 2: repeats .* row 1"):
         read_scene_embeddings(npz(**keys, instance=["#0", "a", "a"]), scenes)
+
+
+def test_labels_that_are_floats_in_both_files_still_meet(save, tmp_path):
+    scenes = read_scenes(save("scene,camera,x1,y1,x2,y2,identity\n1.0,c,1,2,3,4,7.0\n1.0,c,1,2,3,4,"))
+    np.savez(
+        tmp_path / "e.npz", embedding=[[1], [2]], scene=["1.0"] * 2, camera=["c"] * 2, instance=["#1", "7.0"]
+    )
+    assert read_scene_embeddings(tmp_path / "e.npz", scenes)[0].tolist() == [[2], [1]]

@@ -30,6 +30,19 @@ def test_labels(tmp_path, name, separator):
     assert [(v.image, v.size, len(v)) for s in table.scenes() for v in s.views] == [(None, None, 1)] * 2
 
 
+@pytest.mark.parametrize(
+    "above", ["sep=,\n", "North gate, 2 May 2024\n\n", "# frame,id,left,top,width,height\n"]
+)
+def test_a_title_and_other_signs(tmp_path, above):
+    table = open_table(put(tmp_path / "north.txt", above + '1;−1;"11,5";21;100;200;0,5\n'))
+    assert rows(table)[1:] == ["0,north,10.5,20,109.5,219,0.5"]
+
+
+def test_a_bad_first_line_is_no_title(tmp_path):
+    with pytest.raises(InputError, match="line 1: expected the numbers"):
+        open_table(put(tmp_path / "north.txt", "1,7,,21,100,200,1,1,0.9\n" + LABELS))
+
+
 def test_detections_of_several_cameras(tmp_path):
     files = [
         put(tmp_path / "c2.txt", "1,-1,11,21,100,200,0.5,-1,-1,-1\n"),

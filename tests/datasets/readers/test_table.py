@@ -201,6 +201,22 @@ def test_a_crop_that_would_find_itself_stops(save, first, second, cause):
     assert ["line 3: " in problem and cause in problem for problem in problems] == [True] * bool(cause)
 
 
+@pytest.mark.parametrize(
+    ("cells", "names"),
+    [
+        (["1.0", "12.0", "nan"], ["1", "12", ""]),
+        (["1.000000e+00", "1.20E+01"], ["1", "12"]),
+        (["1.0", "1.5"], ["1.0", "1.5"]),
+        (["007", "1e3"], ["007", "1e3"]),
+        (["Zoe\u0308", "Zoë"], ["Zoe\u0308"] * 2),
+    ],
+)
+def test_what_saving_did_to_names_is_undone(save, cells, names):
+    rows = "".join(f"\n{row},c,1,2,3,4,{cell}" for row, cell in enumerate(cells))
+    scenes = read_table(save("scene,camera,x1,y1,x2,y2,identity" + rows)).scenes()
+    assert [scene.views[0].identities[0] for scene in scenes] == names
+
+
 def test_one_long_name_does_not_widen_every_row(save):
     def peak(name):
         rows = "".join(f"\n{row // 50},c,1,2,3,4,{row % 50}" for row in range(5_000))

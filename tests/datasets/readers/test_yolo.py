@@ -56,6 +56,10 @@ def test_a_confidence_and_a_track_id(export, more, score, identity):
     assert [None if c is None else c.tolist() for c in (view.scores, view.identities)] == [score, identity]
 
 
+def test_empty_labels_are_frames_without_boxes(export):
+    assert [len(view) for view in read_scenes(export(""))[0].views] == [0, 0]
+
+
 def test_images_elsewhere(export):
     root = export(BOX, "runs/labels/{}_1.txt", "frames/{}_1.jpg")
     with pytest.raises(InputError, match=r"west_1\.txt: no image .*--images"):
