@@ -1,5 +1,6 @@
 """Time and peak memory of retrieval on generated features, each job beside its baseline."""
 
+import sys
 from collections.abc import Callable
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import Figures, beside, device, fresh, median_of, timed
+from mmmcia.datasets.readers.embeddings import read_embeddings
 from mmmcia.retrieval.gallery import Gallery, add_to_gallery
 from mmmcia.retrieval.measures import HEADLINE
-from mmmcia.retrieval.scores import Embedded, score_retrieval
+from mmmcia.retrieval.scores import Embedded, score_leave_one_out, score_retrieval
 
 # Queries, gallery, identities, cameras, and the noise that gives an mAP near 70.
 SIZES = {
@@ -46,6 +48,29 @@ def gallery(entries: int = 1_000_000, width: int = 512) -> Figures:
             result[side] = {"build": fresh(build, path, entries, width), **fresh(use, path, width)}
     result["same_results"] = float(np.equal(*(result[side].pop("found") for side in result)).mean())
     return result
+
+
+def rerank_sizes(path: str) -> None:
+    """Print mAP without re-ranking, with its default sizes and with the published ones, on an embedding file.
+
+    Each identity is cut down to so many crops, spread over its cameras. Figures are means over five draws.
+    """
+    arrays = read_embeddings(path, ("identity", "camera"))
+    identities, cameras = arrays["identity"], arrays["camera"]
+
+    def draw(crops: int, seed: int) -> Embedded:
+        random, rows = np.random.default_rng(seed), []
+        for identity in np.unique(identities):
+            own = random.permutation(np.flatnonzero(identities == identity))
+            turns = [np.count_nonzero(cameras[own[:n]] == cameras[row]) for n, row in enumerate(own)]
+            rows += own[np.argsort(turns, kind="stable")][:crops].tolist()
+        return Embedded(arrays["embedding"][rows], identities[rows], cameras[rows])
+
+    settings: list[dict[str, Any]] = [{}, {"rerank": True}, {"rerank": True, "k1": 20, "k2": 6}]
+    for crops in (2, 4, 8, 16):
+        draws = [draw(crops, seed) for seed in range(5)]
+        means = [np.mean([score_leave_one_out(items, **each)["mAP"] for items in draws]) for each in settings]
+        print(crops, *(f"{mean:.1f}" for mean in means))
 
 
 def features(size: str, share: float = 1, poor: bool = False) -> tuple[Embedded, Embedded]:
@@ -127,7 +152,7 @@ def _unit_vectors(count: int, width: int, seed: int) -> np.ndarray:
 def _labels(count: int, folder: str) -> list[list[str]]:
     rows = range(count)
     return [
-        [f"{folder}/{n:08}.jpg" for n in rows],
+        [f"/{folder}/{n:08}.jpg" for n in rows],
         [str(n // 13) for n in rows],
         [str(n % 174) for n in rows],
     ]
@@ -181,3 +206,7 @@ def _searches(search: Callable[[np.ndarray], np.ndarray], width: int) -> Figures
         with timed() as result[f"search {count}"]:
             result["found"] += search(queries).tolist()
     return result
+
+
+if __name__ == "__main__":
+    rerank_sizes(sys.argv[1])

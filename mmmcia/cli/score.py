@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mmmcia.cli.output import report_scores
+from mmmcia.cli.provenance import provenance
 from mmmcia.datasets.readers.embeddings import read_embeddings, read_scene_embeddings
 from mmmcia.utils.errors import InputError
 from mmmcia.version import __version__
@@ -41,7 +42,7 @@ def retrieval(args: Namespace) -> None:
     if args.draws and args.gallery:
         raise InputError("--draws draws its own galleries: give one file with all the test crops")
     sides = [Embedded(arrays["embedding"], arrays["identity"], arrays.get("camera")) for arrays in files]
-    options = {"metric": args.metric, "rerank": args.rerank, "expand": args.expand, "device": args.device}
+    options = {name: getattr(args, name) for name in ("metric", "rerank", "k1", "k2", "expand", "device")}
     try:
         if args.draws:
             scores = score_draws(sides[0], draws=args.draws, **options)
@@ -57,7 +58,6 @@ def retrieval(args: Namespace) -> None:
 
 
 def _report(scores: dict[str, Any], args: Namespace) -> None:
-    settings = {
-        name: str(value) for name, value in vars(args).items() if value and name not in ("run", "out")
-    }
-    report_scores(scores | {"provenance": {**settings, "versions": {"mmmcia": __version__}}}, args.out)
+    report_scores(
+        scores | {"provenance": {**provenance(args), "versions": {"mmmcia": __version__}}}, args.out
+    )

@@ -1,76 +1,75 @@
-"""``mmmcia index`` and ``mmmcia search``."""
+"""``mmmcia index``, ``search``, ``list`` and ``remove``."""
 
 from argparse import Namespace
+from pathlib import Path
 
-import numpy as np
-
-from mmmcia.cli.embed import embed_crops
+from mmmcia.apis.search import ENTRY_COLUMNS, RESULT_COLUMNS, index_crops, list_entries, search_crops
+from mmmcia.cli.model import model_of
 from mmmcia.cli.output import print_table
-from mmmcia.datasets.readers.embeddings import read_embeddings
-from mmmcia.datasets.readers.sources import open_table
-from mmmcia.datasets.readers.table import write_table
-from mmmcia.retrieval.gallery import Gallery, add_to_gallery
-from mmmcia.structures import Crops
+from mmmcia.cli.provenance import provenance
+from mmmcia.cli.table import table_of
+from mmmcia.datasets.readers.table import Table
+from mmmcia.retrieval.entries import ImagePaths
+from mmmcia.retrieval.gallery import remove_from_gallery
 from mmmcia.utils.errors import InputError
 
-_HEADER = ("query", "rank", "image", "identity", "camera", "score", "result")
+_ENTRIES_PRINTED = 5000
 
 
-def _embedded(args: Namespace) -> tuple[Crops, np.ndarray, str, float | None]:
-    """The input's crops and embeddings, and the fingerprint and cut of the model that made them."""
+def _source(args: Namespace) -> Table | Path:
     if args.input.suffix.lower() != ".npz":
-        arrays = embed_crops(open_table(args.input), args)
-    elif args.split or args.model:
+        return table_of(args)
+    if args.split or args.model:
         raise InputError(f"{args.input} is already embedded, so --split and --model do not apply")
-    else:
-        arrays = read_embeddings(args.input, ("image", "model"))
-    unknown = np.full(len(arrays["image"]), "")
-    crops = Crops(arrays["image"], arrays.get("identity", unknown), arrays.get("camera", unknown))
-    return crops, arrays["embedding"], str(arrays["model"]), float(arrays["cut"]) if "cut" in arrays else None
+    return args.input
 
 
 def index(args: Namespace) -> None:
-    crops, embeddings, model, cut = _embedded(args)
-    size = add_to_gallery(
-        args.gallery, embeddings, crops.images, crops.identities, crops.cameras, model=model, cut=cut
-    )
-    print(f"{args.gallery}: {len(crops):,} crops indexed, {size:,} in all")
+    count, changes = index_crops(_source(args), lambda: model_of(args), args.gallery, args.split)
+    print(f"{args.gallery}: {count:,} crops indexed, {changes.size:,} in all")
+    if changes.known:
+        moved = f"; {changes.moved:,} of them have a new path" if changes.moved else ""
+        print(f"{changes.known:,} were there already or came twice, and are stored once{moved}")
+    if changes.replaced:
+        images, sentences = zip(*changes.replaced, strict=True)
+        shown = ImagePaths(".").portable(images, [False] * len(images))
+        print_table("Replaced or reused", ("image", "change"), zip(shown, sentences, strict=True))
 
 
 def search(args: Namespace) -> None:
-    gallery = Gallery.open(args.gallery)
-    queries, embeddings, model, _ = _embedded(args)
-    found = gallery.search(embeddings, model=model, top_k=args.top_k)
-    entries = Crops(gallery.images, gallery.identities, gallery.cameras)
-    verdicts = (
-        np.where(found.matched, "match", "no match")
-        if gallery.cut is not None
-        else np.full(found.scores.shape, "")
+    source, settings = _source(args), provenance(args)
+    if not isinstance(source, Table):  # the model's options played no part
+        settings = {name: settings[name] for name in ("input", "gallery", "top_k")}
+    result = search_crops(
+        source,
+        lambda: model_of(args),
+        args.gallery,
+        split=args.split,
+        top_k=args.top_k,
+        out=args.out,
+        report=args.report,
+        provenance=settings,
     )
-    query, rank = np.indices(found.indices.shape).reshape(2, -1)
-    hits, scores = entries.select(found.indices.ravel()), np.char.mod("%.4f", found.scores.ravel())
-    columns = (
-        queries.images[query],
-        rank + 1,
-        hits.images,
-        hits.identities,
-        hits.cameras,
-        scores,
-        verdicts.ravel(),
-    )
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    if args.out:
-        write_table(args.out, _HEADER, rows)
+    if not args.out:
+        print_table("Best first", RESULT_COLUMNS, result.rows("."))
+    count, cut = len(result.queries.crops), result.gallery.cut
+    if cut is None:
+        print(f"{count:,} queries. This model has no fitted cut, so it cannot say 'no match'")
     else:
-        print_table("Best first", _HEADER, rows)
-    if gallery.cut is None:
-        print(f"{len(queries):,} queries. This model has no fitted cut, so it cannot say 'no match'")
-    else:
-        unmatched = int((~found.matched.any(axis=1)).sum())
-        print(f"{len(queries):,} queries, {unmatched:,} with no match at the cut of {gallery.cut:.3f}")
-    if args.report:
-        from mmmcia.visualization.rankings import Ranking
-        from mmmcia.visualization.report import write_retrieval_report
+        unmatched = int((~result.found.matched.any(axis=1)).sum())
+        print(f"{count:,} queries, {unmatched:,} with no match at the cut of {cut:.3f}")
 
-        same = entries.identities[found.indices] == queries.identities[:, None]
-        write_retrieval_report(args.report, Ranking(queries, entries, found.indices, found.scores, same))
+
+def entries(args: Namespace) -> None:
+    rows = list_entries(args.gallery, args.identity, args.out)
+    if not args.out:
+        print_table("In gallery order", ENTRY_COLUMNS, rows[:_ENTRIES_PRINTED])
+        if len(rows) > _ENTRIES_PRINTED:
+            print(f"These are the first {_ENTRIES_PRINTED:,}; --out saves them all")
+    identities = {identity for _, identity, _ in rows} - {""}
+    print(f"{args.gallery}: {len(rows):,} entries of {len(identities):,} identities")
+
+
+def remove(args: Namespace) -> None:
+    count = remove_from_gallery(args.gallery, identities=args.identity, images=args.files)
+    print(f"{args.gallery}: {count:,} entries removed")

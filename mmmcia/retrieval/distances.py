@@ -3,22 +3,22 @@
 Euclidean distances are squared throughout, which keeps their order.
 """
 
-import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mmmcia.retrieval.embedded import Vectors, row_dots
+from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError
 
 METRICS = ("cosine", "euclidean")
 BLOCK_BYTES = 2**29
 _BLOCK_QUERIES = 1024
 _TILE_ROWS = 2048
-# Multiply-adds from which PyTorch's faster product pays for the call, and for importing PyTorch too.
-_WORTH_CALLING = 2e9
-_WORTH_IMPORTING = 4e11
+_DEVICE_BLOCK_BYTES = 2**26  # a GPU sorts its block, which takes several times the block's memory
+TORCH_FROM = 2e11  # multiply-adds from which PyTorch's faster product pays for importing it
 
 Rows = Iterator[tuple[int, np.ndarray]]
 """Pairs of a query's index and its (G,) float32 distances. The reader may change a row, but not keep it."""
@@ -34,25 +34,31 @@ def distance_rows(
 ) -> Rows:
     """Yield the row of each query in ``which`` (by default all), in that order. The gallery is not empty."""
     which = np.arange(len(query)) if which is None else which
-    if device != "cpu":
-        from mmmcia.retrieval.on_device import distance_blocks
+    for block, distances in distance_blocks(query, gallery, metric, device, which):
+        rows = distances if isinstance(distances, np.ndarray) else distances.cpu().numpy()
+        yield from zip(block, rows, strict=True)
 
-        for indices, rows in distance_blocks(query, gallery, metric, device, which):
-            yield from zip(indices, rows.cpu().numpy(), strict=True)
-        return
-    product = _choose_product(len(which) * gallery.values.size)
-    blocks = split_evenly(which, min(_BLOCK_QUERIES, BLOCK_BYTES // (4 * len(gallery))))
-    dots = np.empty((len(blocks[0]), len(gallery)), np.float32)
+
+def distance_blocks(
+    query: Vectors, gallery: Vectors, metric: str, device: str, which: np.ndarray
+) -> Iterator[tuple[list[int], Any]]:
+    """Runs of the queries in ``which``, each with its (B, G) distances, which the next run overwrites.
+
+    They are tensors on ``device``, or arrays if the work is too small to import PyTorch for.
+    """
+    place, product = _arithmetic(device, len(which) * gallery.values.size)
+    most_bytes = BLOCK_BYTES if device == "cpu" else _DEVICE_BLOCK_BYTES
+    query_blocks = split_evenly(which, min(_BLOCK_QUERIES, most_bytes // (4 * len(gallery))))
+    distances = place(np.empty((len(query_blocks[0]), len(gallery)), np.float32))
     # Tiles all have one shape, with no ragged edge, so that equal gallery rows are rounded alike and tie.
     tile_rows = min(_TILE_ROWS, -(-len(gallery) // 64) * 64)
-    for block in filter(len, blocks):
-        queries = query.values[block]
-        for start in range(0, len(gallery), tile_rows):
-            tile = gallery.values[start : start + tile_rows]
-            padded = tile if len(tile) == tile_rows else np.pad(tile, ((0, tile_rows - len(tile)), (0, 0)))
-            dots[: len(block), start : start + len(tile)] = product(queries, padded)[:, : len(tile)]
-        for index, row in zip(block.tolist(), dots, strict=False):
-            yield index, to_distances(row, query, index, gallery, metric)
+    tiles = [(span, gallery[span].padded(tile_rows).map(place)) for span in blocks(len(gallery), tile_rows)]
+    for block in filter(len, query_blocks):
+        queries = query[block].map(place)
+        for span, tile in tiles:
+            part = to_distances(product(queries.values, tile.values), queries, np.s_[:, None], tile, metric)
+            distances[: len(block), span] = part[:, : len(gallery) - span.start]
+        yield block.tolist(), distances[: len(block)]
 
 
 def distances_to(query: Vectors, index: int, gallery: Vectors, metric: str) -> np.ndarray:
@@ -82,13 +88,10 @@ def split_evenly(indices: np.ndarray, most: int) -> list[np.ndarray]:
     return np.array_split(indices, max(1, -(-len(indices) // max(1, most))))
 
 
-def worth_torch(multiply_adds: int) -> bool:
-    return multiply_adds >= (_WORTH_CALLING if "torch" in sys.modules else _WORTH_IMPORTING)
+def _arithmetic(device: str, multiply_adds: int) -> tuple[Callable[[np.ndarray], Any], Callable[..., Any]]:
+    """How to put an array where the work is done, and all dot products (Q, G) of (Q, D) with (G, D) there."""
+    if device == "cpu" and multiply_adds < TORCH_FROM:
+        return np.asarray, lambda queries, tile: queries @ tile.T
+    from mmmcia.retrieval import products
 
-
-def _choose_product(multiply_adds: int) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    if not worth_torch(multiply_adds):
-        return lambda queries, tile: queries @ tile.T
-    from mmmcia.retrieval.products import array_product
-
-    return array_product
+    return partial(products.as_tensor, device=products.usable(device)), products.product

@@ -1,6 +1,8 @@
 """Embeddings with their labels, and the checks that they pass before any distance is taken."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +62,15 @@ class Vectors:
 
     def __getitem__(self, index: np.ndarray | slice) -> "Vectors":
         return Vectors(self.values[index], self.squares[index], self.scales[index])
+
+    def map(self, function: Callable[[np.ndarray], Any]) -> "Vectors":
+        return Vectors(function(self.values), function(self.squares), function(self.scales))
+
+    def padded(self, rows: int) -> "Vectors":
+        """With zeros up to ``rows``."""
+        if rows == len(self):
+            return self
+        return self.map(lambda part: np.pad(part, [(0, rows - len(self)), (0, 0)][: part.ndim]))
 
     @property
     def width(self) -> int:

@@ -18,7 +18,13 @@ def nearest(
     check_metric(metric)
     if k < 1:
         raise InputError(f"the number of neighbours must be at least 1, not {k}")
-    queries, entries = checked_pair(query, gallery)
+    return nearest_vectors(*checked_pair(query, gallery), k, metric, device)
+
+
+def nearest_vectors(
+    queries: Vectors, entries: Vectors, k: int, metric: str, device: str = "cpu"
+) -> tuple[np.ndarray, np.ndarray]:
+    """`nearest`, for embeddings that have been checked."""
     indices = np.empty((len(queries), min(k, len(entries))), np.int64)
     distances = np.empty(indices.shape, np.float32)
     if indices.size:

@@ -1,24 +1,34 @@
-"""Matrix products on the CPU through PyTorch. Imported only for inputs large enough to pay for it."""
+"""Matrix products through PyTorch. Imported only for a GPU, or for inputs large enough to pay for it."""
+
+import warnings
 
 import numpy as np
 import torch
 
 from mmmcia.utils import onednn
+from mmmcia.utils.errors import InputError
 from mmmcia.utils.hardware import cpu_has_bf16
 
 
 def product(queries: torch.Tensor, tile: torch.Tensor) -> torch.Tensor:
     """All dot products (Q, G) of (Q, D) with (G, D), summed in fp32 and returned in the inputs' type."""
-    return onednn.linear(queries, tile) if onednn.is_quicker() else queries @ tile.T
+    return onednn.linear(queries, tile) if queries.is_cpu and onednn.is_quicker() else queries @ tile.T
 
 
-def array_product(queries: np.ndarray, tile: np.ndarray) -> np.ndarray:
-    return product(as_tensor(queries), as_tensor(tile)).numpy()
+def as_tensor(array: np.ndarray, device: torch.device | str = "cpu") -> torch.Tensor:
+    """On the CPU it shares the array's memory, so a read-only array must only be read."""
+    if array.flags.writeable:
+        return torch.from_numpy(array).to(device)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.from_numpy(array).to(device)
 
 
-def as_tensor(array: np.ndarray) -> torch.Tensor:
-    """Share an array's memory, unless it is read-only, which tensors cannot be."""
-    return torch.from_numpy(array if array.flags.writeable else array.copy())
+def usable(device: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
 
 
 def has_native_bf16() -> bool:

@@ -10,7 +10,7 @@ from mmmcia.retrieval.distances import Rows, distances_to
 from mmmcia.retrieval.embedded import Vectors
 from mmmcia.retrieval.neighbours import neighbour_lists
 
-K1, K2, BASE_WEIGHT = 20, 6, 0.3
+BASE_WEIGHT = 0.3
 EXPANSION_NEIGHBOURS, EXPANSION_POWER = 5, 3
 
 
@@ -29,18 +29,21 @@ def expanded(pool: Vectors, device: str = "cpu") -> Vectors:
 
 
 class Reranker:
-    """The k-reciprocal weights of a pool, found once for any split of it into queries and gallery."""
+    """The k-reciprocal weights of a pool, found once for any split of it into queries and gallery.
 
-    def __init__(self, pool: Vectors, metric: str, device: str = "cpu") -> None:
+    An item's set is drawn from its ``k1`` nearest, and its weights are averaged over its ``k2`` nearest.
+    """
+
+    def __init__(self, pool: Vectors, metric: str, device: str = "cpu", k1: int = 20, k2: int = 6) -> None:
         self._metric = metric
-        lists, self._farthest = neighbour_lists(pool, K1 + 1, metric, device)
-        weights = reciprocal_sets(lists).astype(np.float32)
+        lists, self._farthest = neighbour_lists(pool, max(k1 + 1, k2), metric, device)
+        weights = reciprocal_sets(lists, k1).astype(np.float32)
         for index in range(len(pool)):
             span = slice(*weights.indptr[index : index + 2])
             distances = distances_to(pool, index, pool[weights.indices[span]], metric)
             closeness = np.exp(-self._base(distances, index))
             weights.data[span] = closeness / closeness.sum()
-        near = lists[:, :K2]
+        near = lists[:, :k2]
         self._weights = (_adjacency(near) @ weights / near.shape[1]).astype(np.float32)
 
     def rerank(self, rows: Rows, gallery: np.ndarray) -> Rows:
@@ -64,12 +67,12 @@ class Reranker:
         return share**2 if self._metric == "cosine" else share
 
 
-def reciprocal_sets(lists: np.ndarray) -> csr_matrix:
+def reciprocal_sets(lists: np.ndarray, k1: int) -> csr_matrix:
     """Sparse (N, N), non-zero at each item's mutual neighbours and at the smaller sets that they bring.
 
     A mutual neighbour brings its own mutual set at half the depth if over two thirds of it is there already.
     """
-    mutual, half = _mutual(lists), _mutual(lists[:, : round(K1 / 2) + 1])
+    mutual, half = _mutual(lists[:, : k1 + 1]), _mutual(lists[:, : round(k1 / 2) + 1])
     brings = (mutual @ half.T).multiply(mutual).tocsr()
     brings.data = (3 * brings.data > 2 * np.diff(half.indptr)[brings.indices]).astype(np.int32)
     brings.eliminate_zeros()

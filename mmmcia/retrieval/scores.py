@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mmmcia.retrieval.distances import check_metric, distance_rows, worth_torch
+from mmmcia.retrieval.distances import TORCH_FROM, check_metric, distance_rows
 from mmmcia.retrieval.embedded import Embedded, Vectors, checked_pair
 from mmmcia.retrieval.measures import HEADLINE, Counts, counted, measure
 from mmmcia.retrieval.targets import UNKNOWN, Targets, check_targets, encode
@@ -16,6 +16,10 @@ __all__ = ["Embedded", "check_targets", "score_draws", "score_leave_one_out", "s
 # The size of a gallery's features from which the bf16 screen saves more than its bookkeeping costs.
 _SCREEN_FROM = 2**26
 
+Depths = tuple[int, int]  # re-ranking's k1 and k2
+_PUBLISHED_DEPTHS = 20, 6
+_PUBLISHED_FROM_CROPS = 15
+
 
 def score_retrieval(
     query: Embedded,
@@ -23,6 +27,8 @@ def score_retrieval(
     *,
     metric: str = "cosine",
     rerank: bool = False,
+    k1: int | None = None,
+    k2: int | None = None,
     expand: bool = False,
     device: str = "cpu",
 ) -> dict[str, Any]:
@@ -31,6 +37,7 @@ def score_retrieval(
     Args:
         metric: "cosine" or "euclidean".
         rerank: Apply k-reciprocal re-ranking.
+        k1, k2: Its neighbourhoods. By default they suit the number of crops an identity.
         expand: Apply query expansion to queries and gallery, before any re-ranking.
         device: The torch device that computes the distances and ranks them.
 
@@ -46,13 +53,14 @@ def score_retrieval(
     targets = Targets(query.identities, query.cameras, gallery.identities, gallery.cameras)
     targets.require_some()
     queries, entries = checked_pair(query.embeddings, gallery.embeddings)
+    depths = _rerank_depths(rerank, k1, k2, query.identities, gallery.identities)
     if rerank or expand:
-        pool = _Pool(np.concatenate([queries.values, entries.values]), metric, rerank, expand, device)
+        pool = _Pool(np.concatenate([queries.values, entries.values]), metric, depths, expand, device)
         counts = pool.counts(slice(len(queries), None), targets)
     else:
         counts = _plain_counts(queries, entries, targets, metric, device)
     split = f"{len(query):,} queries against a gallery of {len(gallery):,}"
-    return {**_measure(counts, targets), "protocol": _protocol(split, targets, metric, rerank, expand)}
+    return {**_measure(counts, targets), "protocol": _protocol(split, targets, metric, depths, expand)}
 
 
 def score_leave_one_out(
@@ -60,6 +68,8 @@ def score_leave_one_out(
     *,
     metric: str = "cosine",
     rerank: bool = False,
+    k1: int | None = None,
+    k2: int | None = None,
     expand: bool = False,
     device: str = "cpu",
 ) -> dict[str, Any]:
@@ -67,9 +77,10 @@ def score_leave_one_out(
     check_metric(metric)
     targets = Targets(items.identities, items.cameras, items.identities, items.cameras, same_items=True)
     targets.require_some()
-    counts = _Pool(items.embeddings, metric, rerank, expand, device).counts(slice(None), targets)
+    depths = _rerank_depths(rerank, k1, k2, items.identities)
+    counts = _Pool(items.embeddings, metric, depths, expand, device).counts(slice(None), targets)
     split = f"Leave-one-out, each of {len(items):,} images against all the others"
-    return {**_measure(counts, targets), "protocol": _protocol(split, targets, metric, rerank, expand)}
+    return {**_measure(counts, targets), "protocol": _protocol(split, targets, metric, depths, expand)}
 
 
 def score_draws(
@@ -79,6 +90,8 @@ def score_draws(
     seed: int = 0,
     metric: str = "cosine",
     rerank: bool = False,
+    k1: int | None = None,
+    k2: int | None = None,
     expand: bool = False,
     device: str = "cpu",
 ) -> dict[str, Any]:
@@ -91,7 +104,8 @@ def score_draws(
     if draws < 1:
         raise InputError(f"the number of draws must be at least 1, not {draws}")
     check_targets(items.identities, None, items.identities, None, same_items=True)
-    pool = _Pool(items.embeddings, metric, rerank, expand, device)
+    depths = _rerank_depths(rerank, k1, k2, items.identities)
+    pool = _Pool(items.embeddings, metric, depths, expand, device)
     identities = np.asarray(items.identities).astype(str)
     random = np.random.default_rng(seed)
     results = []
@@ -109,7 +123,7 @@ def score_draws(
         **results[0],
         **{key: np.mean([result[key] for result in results], axis=0).tolist() for key in (*HEADLINE, "CMC")},
         "deviation": {key: np.std([result[key] for result in results]).tolist() for key in HEADLINE},
-        "protocol": _protocol(split, targets, metric, rerank, expand),
+        "protocol": _protocol(split, targets, metric, depths, expand),
     }
 
 
@@ -121,17 +135,41 @@ def draw_gallery(identities: np.ndarray, random: np.random.Generator) -> np.ndar
     return np.union1d(shuffled[firsts], np.flatnonzero(codes == UNKNOWN))
 
 
+def _rerank_depths(
+    rerank: bool, k1: int | None, k2: int | None, queries: np.ndarray, gallery: np.ndarray | None = None
+) -> Depths | None:
+    """k1 and k2, or None without re-ranking. The last arguments are identities.
+
+    A neighbourhood larger than an identity is filled with errors. So the published sizes are the default
+    only where the median identity that can be found has enough crops, queries included.
+    """
+    if not rerank:
+        if k1 is not None or k2 is not None:
+            raise InputError("k1 and k2 are for re-ranking, which is off")
+        return None
+    _, asked, others = encode(queries, queries[:0] if gallery is None else gallery)
+    codes, counts = np.unique(np.concatenate([asked, others]), return_counts=True)
+    crops = int(np.median(counts[np.isin(codes, asked) & (codes != UNKNOWN) & (counts > 1)]))
+    suited = _PUBLISHED_DEPTHS if crops >= _PUBLISHED_FROM_CROPS else (crops - 1, -(-crops // 3))
+    depths = suited[0] if k1 is None else k1, suited[1] if k2 is None else k2
+    if min(depths) < 1:
+        raise InputError("k1 and k2 must be at least 1, not {} and {}".format(*depths))
+    return depths
+
+
 class _Pool:
     """Items that are expanded and weighted for re-ranking once, whichever of them then form the gallery."""
 
-    def __init__(self, embeddings: np.ndarray, metric: str, rerank: bool, expand: bool, device: str) -> None:
+    def __init__(
+        self, embeddings: np.ndarray, metric: str, depths: Depths | None, expand: bool, device: str
+    ) -> None:
         self._vectors = Vectors.checked(embeddings, "embeddings")
         self._metric, self._device, self._reranker = metric, device, None
-        if rerank or expand:
+        if depths or expand:
             from mmmcia.retrieval.rerank import Reranker, expanded  # SciPy is slow to import
 
             self._vectors = expanded(self._vectors, device) if expand else self._vectors
-            self._reranker = Reranker(self._vectors, metric, device) if rerank else None
+            self._reranker = Reranker(self._vectors, metric, device, *depths) if depths else None
 
     def counts(self, gallery: np.ndarray | slice, targets: Targets) -> Counts:
         """The counts of ``targets.scored``, which like ``gallery`` points into the pool."""
@@ -148,7 +186,7 @@ def _plain_counts(query: Vectors, gallery: Vectors, targets: Targets, metric: st
 
         return counted_on_device(query, gallery, targets, metric, device)
     size = gallery.values.size
-    if metric == "cosine" and size >= _SCREEN_FROM and worth_torch(len(query) * size):
+    if metric == "cosine" and size >= _SCREEN_FROM and len(query) * size >= TORCH_FROM:
         from mmmcia.retrieval import products, screen
 
         if products.has_native_bf16():
@@ -160,11 +198,11 @@ def _measure(counts: Counts, targets: Targets) -> dict[str, Any]:
     return measure(progress(counts, "Ranking", len(targets.scored)), targets)
 
 
-def _protocol(split: str, targets: Targets, metric: str, rerank: bool, expand: bool) -> str:
+def _protocol(split: str, targets: Targets, metric: str, depths: Depths | None, expand: bool) -> str:
     steps = [split, "cosine distance" if metric == "cosine" else "Euclidean distance"]
     if expand:
         steps.append("query expansion")
-    if rerank:
-        steps.append("classic k-reciprocal re-ranking")
+    if depths:
+        steps.append("classic k-reciprocal re-ranking (k1 = {}, k2 = {})".format(*depths))
     junk = "matches from the query's own camera removed" if targets.removes_junk else "no removal by camera"
     return "; ".join([*steps, junk, "ties in gallery order."])

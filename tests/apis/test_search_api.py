@@ -1,6 +1,10 @@
 """Galleries from Python."""
 
+import shutil
+
+import numpy as np
 import pytest
+from support import ROOT
 
 from mmmcia.apis import index, load_model, search
 from mmmcia.datasets.readers.table import read_table
@@ -21,3 +25,19 @@ def test_search_finds_what_was_indexed_and_refuses_another_model(trained, model,
     assert second[0].image == "from memory" and second[0].score == pytest.approx(1, abs=1e-3)
     with pytest.raises(InputError, match="model"):
         search(model, "g", crops.images[:1], cameras=["1"])
+
+
+def test_a_format_1_gallery_of_the_general_encoder_is_searched_and_grows():
+    y, x = np.indices((96, 96))
+    planes = (
+        [x * (n + 1) * 5 % 256, y * (7 - 2 * n) % 256, (x // (8 * n + 4) + y // 12) % 2 * 255]
+        for n in range(4)
+    )
+    *stored, new = (np.stack(crop, 2).astype(np.uint8) for crop in planes)
+    shutil.copytree(ROOT / "tests/stored/general_encoder_gallery_format_1", "g")
+    general = load_model(precision="fp32")
+    for _ in ("as stored", "migrated"):
+        best = [results[0] for results in search(general, "g", stored)]
+        assert [(m.identity, m.camera) for m in best] == [("van", "1"), ("bus", "2"), ("taxi", "")]
+        assert [m.score for m in best] == pytest.approx([1] * 3, abs=1e-4)
+        assert index(general, "g", [new], names=["d"]) == 4

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from retrieval import plain_retrieval as plain
 from support import DEVICE
 
-from mmmcia.retrieval import distances, on_device
+from mmmcia.retrieval import distances
 from mmmcia.retrieval.measures import HEADLINE, counted, measure
 from mmmcia.retrieval.scores import (
     Embedded,
@@ -109,10 +109,10 @@ def test_scores_equal_a_full_sort(device, query, gallery, metric, same_items):
 @pytest.fixture(params=["numpy", "torch", "device"])
 def small_blocks(request, monkeypatch):
     """Returns the device to score on."""
-    monkeypatch.setattr(on_device, "_BLOCK_ENTRIES", 1000)
+    monkeypatch.setattr(distances, "_DEVICE_BLOCK_BYTES", 4000)
     monkeypatch.setattr(distances, "_BLOCK_QUERIES", 7)
     monkeypatch.setattr(distances, "_TILE_ROWS", 64)
-    monkeypatch.setattr(distances, "worth_torch", lambda _: request.param == "torch")
+    monkeypatch.setattr(distances, "TORCH_FROM", 0 if request.param == "torch" else np.inf)
     return DEVICE if request.param == "device" else "cpu"
 
 
@@ -142,7 +142,6 @@ def test_reranking_and_expansion_are_the_same_on_a_device(options):
 
 def test_neither_the_matrix_nor_a_copy_of_the_gallery_is_held(monkeypatch):
     monkeypatch.setattr(distances, "BLOCK_BYTES", 2**20)
-    monkeypatch.setattr(distances, "worth_torch", lambda _: False)
     query, gallery = plain.clustered(256, 500, 256, seed=1), plain.clustered(20_000, 500, 256)
     tracemalloc.start()
     score_retrieval(query, gallery)
@@ -155,7 +154,7 @@ def test_small_inputs_import_nothing_heavy():
     code = (
         "import sys, numpy as np, mmmcia.retrieval.gallery; from mmmcia.retrieval.scores import *;"
         "items = Embedded(np.eye(2), np.arange(2)); score_retrieval(items, items);"
-        "print({'torch', 'faiss', 'scipy', 'mmengine'} & set(sys.modules))"
+        "print({'torch', 'scipy', 'mmengine'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

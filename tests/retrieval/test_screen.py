@@ -26,7 +26,7 @@ def unscreened(monkeypatch):
 
     monkeypatch.setattr(screen, "distance_rows", spy)
     monkeypatch.setattr(scores, "_SCREEN_FROM", 0)
-    monkeypatch.setattr(scores, "worth_torch", lambda _: True)
+    monkeypatch.setattr(scores, "TORCH_FROM", 0)
     return queries
 
 

@@ -1,5 +1,8 @@
+import re
+
 import numpy as np
 import pytest
+from tables import rows_of
 from visualization.pages import click, facts, is_in_sight, press, rectangles, text, values
 
 from mmmcia.structures import Crops
@@ -91,3 +94,27 @@ def test_no_queries_or_an_empty_gallery_give_a_page_that_says_so(screen, page, m
     assert text(screen, "#extent") == "none found"
     show(screen, page, Ranking(make_crops("a"), none, np.empty((1, 0), int), np.empty((1, 0))))
     assert text(screen, ".no-match") == "No match"
+
+
+def test_the_page_tells_what_the_result_table_does(screen, page, mmmcia, make_crops):
+    crops, random = make_crops("abcdefghijklmnopqrstuvwxyz"), np.random.default_rng(0)
+    for name, rows in (("gallery", slice(4)), ("queries", slice(None))):
+        part = crops.select(rows)
+        labels = {"image": part.images, "identity": part.identities, "camera": part.cameras}
+        np.savez(name, embedding=random.normal(size=(len(part), 3)), **labels, model="mine", cut=0.6)
+    mmmcia("index", "gallery.npz", "--gallery", "g")
+    mmmcia("search", "queries.npz", "--gallery", "g", "--out", "found.csv", "--report", page)
+    screen.get(page.as_uri())
+    read = """return [...document.querySelectorAll(".result")].map((card) => [
+        card.closest(".list").querySelector(".file"), ...card.querySelectorAll("b, bdi, em")
+    ].map((part) => part.textContent.replace(/^[✓✗] /, "")).join(" "))"""
+    found = screen.execute_script(read)
+    press(screen, "]")
+    found += screen.execute_script(read)
+    rows = rows_of("found.csv")
+    line = "{query} #{rank} · {score} {result} id {identity} camera {camera} {image}"
+    assert sorted(found) == sorted(re.sub(r"(\d) match", r"\1", line.format(**row)) for row in rows)
+    unmatched = sum(row["rank"] == "1" and row["result"] == "no match" for row in rows)
+    assert unmatched and facts(screen, "#figures") == {"queries": "26", "with no match": str(unmatched)}
+    named = {"input": "queries.npz", "gallery": "g", "top_k": "5", "fingerprint": "mine"}
+    assert facts(screen, "#provenance").items() > named.items()

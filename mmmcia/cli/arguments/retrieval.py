@@ -1,4 +1,4 @@
-"""The arguments of ``embed``, ``index`` and ``search``."""
+"""The arguments of ``embed`` and of a gallery's commands."""
 
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,11 @@ def add(commands: Any) -> None:
     embed.add_argument("--out", type=Path, required=True, metavar="EMBEDDINGS.npz")
 
     index = command(commands, "index", "search:index", "create a gallery, or add crops to one")
-    index.add_argument("input", type=Path, metavar="INPUT", help=CROPS)
+    add_input(index, CROPS)
     index.add_argument("--gallery", "--out", type=Path, required=True, metavar="DIR")
 
     search = command(commands, "search", "search:search", "find crops in a gallery")
-    search.add_argument("input", type=Path, metavar="INPUT", help=CROPS)
+    add_input(search, CROPS)
     search.add_argument("--gallery", type=Path, required=True, metavar="DIR")
     search.add_argument("--top-k", type=count, default=5)
     search.add_argument("--out", type=Path, metavar="RESULT.csv")
@@ -25,3 +25,11 @@ def add(commands: Any) -> None:
     for parser in (embed, index, search):
         parser.add_argument("--split", help="only this split of a table, such as test, query or gallery")
         add_model(parser)
+
+    entries = command(commands, "list", "search:entries", "list a gallery's entries")
+    entries.add_argument("--out", type=Path, metavar="ENTRIES.csv")
+    remove = command(commands, "remove", "search:remove", "erase entries from a gallery")
+    remove.add_argument("files", nargs="*", metavar="FILE", help="an image, a folder of images, or a name")
+    for parser in (entries, remove):
+        parser.add_argument("--gallery", type=Path, required=True, metavar="DIR")
+        parser.add_argument("--identity", action="append", default=[], help="its entries; may be repeated")

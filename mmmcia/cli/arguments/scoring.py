@@ -26,6 +26,10 @@ def add(commands: Any) -> None:
     )
     retrieval.add_argument("--metric", choices=("cosine", "euclidean"), default="cosine")
     retrieval.add_argument("--rerank", action="store_true", help="k-reciprocal re-ranking")
+    for name, published in (("--k1", 20), ("--k2", 6)):
+        retrieval.add_argument(
+            name, type=count, help=f"for --rerank (default: {published}, or less with few crops an identity)"
+        )
     retrieval.add_argument("--expand", action="store_true", help="query expansion")
     retrieval.add_argument("--device", default="cpu", help="such as cuda (default: cpu)")
     retrieval.add_argument("--draws", type=count, help="VehicleID's protocol on one file, with so many draws")
