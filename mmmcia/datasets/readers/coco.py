@@ -149,7 +149,7 @@ def _image_folder(path: Path, coco: _Coco) -> Path:
     """The file's own folder, or the first of the usual others that has its first image."""
     here = path.absolute().parent
     subset = path.stem.removeprefix("instances_")
-    above = here.resolve().parent
+    above = Path(os.path.normpath(here)).parent
     usual = (here, here / "images", above / "images" / subset, above / "images", above / subset, above)
     first = coco.images[0].file_name if coco.images else ""
     return next((folder for folder in usual if Path(locate_image(first, str(folder))).is_file()), here)

@@ -75,21 +75,20 @@ def read_mot(files: Sequence[Path]) -> tuple[Cells, Path]:
 
 def _sequence(file: Path) -> Path:
     """``north`` for ``north.txt``, ``north/gt.txt`` and ``north/gt/gt.txt``. Its name is the camera's."""
-    file = file.parent.resolve() / file.name
+    file = Path(os.path.normpath(file.absolute()))
     if file.parent.name in ("gt", "det") and file.stem.startswith(file.parent.name):
         return file.parent.parent
     return file.parent if file.stem in ("gt", "det") else file.with_suffix("")
 
 
 def _frames(images: Path, first_frame: int, folder: Path) -> dict[int, str]:
-    """Paths from ``folder`` by frame from 0: by their number if they are 000001 and on, or else in order."""
+    """Paths from ``folder`` by frame from 0: by their numbers if they are named so, or else in order."""
     files = list_files(images, ANY_IMAGE_SUFFIXES) if images.is_dir() else []
     files.sort(key=lambda file: natural_key(file.name))
-    numbered = all(file.stem.isdecimal() and int(file.stem) for file in files)
-    return {
-        int(file.stem) - first_frame if numbered else index: file.relative_to(folder).as_posix()
-        for index, file in enumerate(files)
-    }
+    frames = list(range(len(files)))
+    if files and all(file.stem.isdecimal() for file in files):
+        frames = [int(file.stem) - min(first_frame, int(files[0].stem)) for file in files]
+    return {frame: file.relative_to(folder).as_posix() for frame, file in zip(frames, files, strict=True)}
 
 
 def _numbers(file: Path) -> tuple[np.ndarray, list[int]]:

@@ -50,7 +50,7 @@ def open_table(
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
     path = Path(", ".join(map(str, paths)))
     if len(paths) != 1 or is_mot(path):
-        return Table.of(path, *read_mot(paths), **options)
+        return _read_mot(path, paths, images, options)
     if images is None and (scenes := _read_data_set(path)) is not None:
         return _tabulate(path, scenes)
     if path.is_dir():
@@ -97,6 +97,12 @@ def _read_data_set(path: Path) -> list[Scene] | None:
     return None
 
 
+def _read_mot(path: Path, files: list[Path], images: PathLike | None, options: dict[str, Any]) -> Table:
+    if images is not None:
+        raise InputError(f"{path}: --images does not apply; a MOT file's images are its sequence's img1")
+    return Table.of(path, *read_mot(files), **options)
+
+
 def _read_folder(folder: Path, images: PathLike | None, options: dict[str, Any]) -> Table:
     """Labels of any kind come first, so that labelled frames are never taken for crops."""
     if files := coco_files(folder):
@@ -105,7 +111,9 @@ def _read_folder(folder: Path, images: PathLike | None, options: dict[str, Any])
     if files := yolo_files(found):
         return Table.of(folder, *read_yolo(folder, files, images), usual_units="fractions", **options)
     if files := mot_files(folder):
-        return Table.of(folder, *read_mot(files), **options)
+        return _read_mot(folder, files, images, options)
+    if images is not None:
+        raise InputError(f"{folder}: holds no COCO or YOLO labels for the images in {images}")
     files = [file for file in found if file.suffix.lower() in ANY_IMAGE_SUFFIXES]
     if not files:
         raise InputError(f"{folder}: holds no labels and no {', '.join(IMAGE_SUFFIXES)} images")

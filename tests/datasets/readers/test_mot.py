@@ -58,7 +58,9 @@ def test_a_frame_0_shows_that_the_files_count_from_0(tmp_path):
     assert open_table(files).column("scene").tolist() == ["0", "1"]
 
 
-@pytest.mark.parametrize("names", [("000001", "000002", "000003"), ("frame_0", "frame_1", "frame_2")])
+@pytest.mark.parametrize(
+    "names", [("000001", "000002", "000003"), ("0", "1", "2"), ("frame_0", "frame_1", "frame_2")]
+)
 def test_sequences_bring_their_images_and_class_names(tmp_path, put_image, names):
     for camera in ("east", "west"):
         put(tmp_path / camera / "gt/gt.txt", LABELS)
@@ -86,6 +88,14 @@ def test_sequences_bring_their_images_and_class_names(tmp_path, put_image, names
 def test_faults_name_their_line(tmp_path, line, message):
     with pytest.raises(InputError, match=rf"north\.txt, line 4: {message}"):
         open_table(put(tmp_path / "north.txt", LABELS + line)).scenes()
+
+
+def test_frames_that_skip_go_with_their_own_images(tmp_path, put_image):
+    put(tmp_path / "north/gt/gt.txt", "0,1,11,21,30,40\n5,1,11,21,30,40\n")
+    images = [put_image(tmp_path / "north/img1" / name) for name in ("0.png", "5.png")]
+    assert [scene.views[0].image for scene in open_table(tmp_path / "north").scenes()] == images
+    with pytest.raises(InputError, match="--images does not apply"):
+        open_table(tmp_path / "north", images=tmp_path)
 
 
 def test_two_files_of_one_camera_are_refused(tmp_path):
