@@ -102,7 +102,8 @@ def read_coco(files: Sequence[Path], images: PathLike | None = None) -> tuple[Ce
         numbers = [_upright(box, f"{files[0]}, {place}") for place, _, box, _ in rows]
         columns |= dict(zip(SIZE_COLUMNS, map(number_cells, np.transpose(numbers)), strict=True))
     optional = {
-        "identity": identities if any(identities := of_boxes("identity")) else of_boxes("track_id"),
+        "identity": of_boxes("identity"),
+        "track_id": of_boxes("track_id"),
         "class": list(classes),
         "score": of_boxes("score"),
         "split": of_images("split"),

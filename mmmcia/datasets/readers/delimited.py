@@ -23,7 +23,7 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL",
 _DELIMITERS = ",;\t|"
 _SEPARATORS = re.compile(f"[{_DELIMITERS}]")
 _TITLE_LINES = 100
-_IMAGE = re.compile(f"[^#:]*({'|'.join(map(re.escape, ANY_IMAGE_SUFFIXES))})")
+_IMAGE = re.compile(f"[^#:]*({'|'.join(map(re.escape, ANY_IMAGE_SUFFIXES))}) *", re.IGNORECASE)
 _LONGEST_HEADER = 100_000  # characters; under the csv module's limit for one cell
 # A formula starts at the head of a cell, or after a semicolon or tab, where some spreadsheets cut cells too.
 # Apostrophes count as part of the lead-in, so that adding one can always be undone.
@@ -46,9 +46,13 @@ class Cells(NamedTuple):
     def of(
         cls, columns: Mapping[str, list[str]], optional: Mapping[str, list[str]], places: Sequence[str]
     ) -> "Cells":
-        """An ``optional`` column is left out if it is all blank."""
+        """An ``optional`` column is left out if it is all blank.
+
+        A ``track_id`` is a label, and becomes the identity, unless scores show that a tracker gave it.
+        """
         kept = {**columns, **{name: cells for name, cells in optional.items() if any(cells)}}
-        return cls(list(kept), list(kept.values()), places)
+        names = {} if kept.keys() & {"score", "identity"} else {"track_id": "identity"}
+        return cls([names.get(name, name) for name in kept], list(kept.values()), places)
 
 
 def read_cells(path: PathLike) -> Cells:
@@ -98,15 +102,16 @@ def _find_header(path: PathLike, text: str) -> tuple[str, int]:
         raise InputError(f"{path}: the table is empty")
     lines = io.StringIO(head, newline="").readlines()[:_TITLE_LINES]
     rows = {(d, n): next(_reader(head, d, skip=n)) for n in range(len(lines)) for d in _DELIMITERS}
-    delimiter, index = max(rows, key=lambda key: known_names(rows[key]))
-    if not known_names(rows[delimiter, index]):
+    counts = {key: known_names(row) for key, row in rows.items() if not any(map(_IMAGE.fullmatch, row))}
+    delimiter, index = max(counts, key=counts.__getitem__, default=(",", 0))
+    if not counts.get((delimiter, index)):
         index = next((n for n, line in enumerate(lines) if line.strip()), 0)
         raise InputError(
             f"{path}, line {index + 1}: a row must name the columns, such as image or x1,y1,x2,y2, with "
             f"commas, semicolons or tabs between them; this one reads {lines[index].strip()[:100]!r}"
         )
     for above in range(index):  # a spreadsheet sorts the header in among the rows, if it is not told of it
-        cells = [cell.strip().lower() for cell in rows[delimiter, above]]
+        cells = rows[delimiter, above]
         if sum(bool(_NUMBER.fullmatch(c)) for c in cells) >= 4 or any(map(_IMAGE.fullmatch, cells)):
             raise InputError(f"{path}, line {above + 1}: a row of data above the header on line {index + 1}")
     return delimiter, index + 1

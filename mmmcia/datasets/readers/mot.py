@@ -48,7 +48,7 @@ def read_mot(files: Sequence[Path]) -> tuple[Cells, Path]:
     sequences = [_sequence(file) for file in files]
     folder = Path(os.path.commonpath([sequence.parent for sequence in sequences]))
     columns: dict[str, list[str]] = {
-        name: [] for name in ("scene", "camera", "image", *SIZE_COLUMNS, "identity", "class", "score")
+        name: [] for name in ("scene", "camera", "image", *SIZE_COLUMNS, "track_id", "class", "score")
     }
     places: list[str] = []
     cameras: dict[str, Path] = {}
@@ -69,8 +69,8 @@ def read_mot(files: Sequence[Path]) -> tuple[Cells, Path]:
             columns[name] += cells + [""] * len(unused)
         prefix = f"camera {sequence.name}, " if len(files) > 1 else ""
         places += [f"{prefix}line {line}" for line in lines] + [images[scene] for scene in unused]
-    kept = {name: cells for name, cells in columns.items() if name in SIZE_COLUMNS or any(cells)}
-    return Cells.of(kept, {}, places), folder
+    needed = {name: columns.pop(name) for name in ("scene", "camera", *SIZE_COLUMNS)}
+    return Cells.of(needed, columns, places), folder
 
 
 def _sequence(file: Path) -> Path:
@@ -113,7 +113,7 @@ def _box_cells(numbers: np.ndarray, class_file: Path) -> dict[str, list[str]]:
     names = read_text(class_file).splitlines() if class_file.is_file() else []
     named = {str(number): name.strip() for number, name in enumerate(names, 1)}
     return dict(zip(SIZE_COLUMNS, map(number_cells, (left - 1, top - 1, width, height)), strict=True)) | {
-        "identity": number_cells(np.where(ids < 0, np.nan, ids)),
+        "track_id": number_cells(np.where(ids < 0, np.nan, ids)),
         "class": [named.get(c, c) for c in number_cells(np.where(classes < 0, np.nan, classes))],
         "score": number_cells(np.where(flags, np.nan, confidence)),
     }

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from mmmcia.datasets.readers import table_checks as checks
-from mmmcia.datasets.readers.boxes import check_box_options, corner_problems, to_corners, unit_problems
+from mmmcia.datasets.readers.boxes import check_box_options
 from mmmcia.datasets.readers.coco import read_coco
 from mmmcia.datasets.readers.columns import BOX_COLUMNS, NAME_COLUMNS, Columns, column_key, find_columns
 from mmmcia.datasets.readers.delimited import (
@@ -18,20 +17,18 @@ from mmmcia.datasets.readers.delimited import (
     Cells,
     as_cell,
     number_cells,
-    parse_numbers,
     read_cells,
     write_table,
 )
 from mmmcia.datasets.readers.names import read_names
 from mmmcia.datasets.readers.paths import locate_image, names_by_pattern, views_by_rule
-from mmmcia.datasets.readers.table_checks import Problem
-from mmmcia.structures import Camera, Crops, Scene, View, natural_key
+from mmmcia.datasets.readers.table_content import MIN_SCORE, Content, read_content
+from mmmcia.structures import Camera, Crops, Scene
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, relative_path
 
-__all__ = ["Table", "read_table", "with_calibration", "write_table"]
+__all__ = ["MIN_SCORE", "Table", "read_table", "with_calibration", "write_table"]
 
-MIN_SCORE = 0.3
 _PROBLEMS_SHOWN = 5
 
 
@@ -46,12 +43,6 @@ def read_table(path: PathLike, *, images: PathLike | None = None, **options: Any
     if images is not None and not Path(images).is_dir():
         raise InputError(f"{images}: no folder of images; a file of them goes only with a detector's .json")
     return Table.of(path, read_cells(path), Path(images or path.parent), **options)
-
-
-class _Content(NamedTuple):
-    scenes: list[Scene]
-    boxes: np.ndarray  # (rows, 4) corners in pixels; NaN in a row without a box
-    problems: list[Problem]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +88,7 @@ class Table:
 
     def __post_init__(self) -> None:
         check_box_options(self.box_format, self.box_units)
-        places, box, implied = self._columns
+        places, box, implied = self.columns
         framed = box or self.stated_sizes is not None  # only a file of whole frames states their sizes
         if framed and (missing := [name for name in ("scene", "camera") if name not in places]):
             raise InputError(
@@ -117,10 +108,14 @@ class Table:
     @cached_property
     def kind(self) -> Literal["scenes", "frames", "crops"]:
         """Box columns make "scenes", an unlabelled scene and camera "frames", anything else "crops"."""
-        if self._columns.box:
+        if self.columns.box:
             return "scenes"
-        framed = {"scene", "camera"} <= self._columns.places.keys()
+        framed = {"scene", "camera"} <= self.columns.places.keys()
         return "frames" if framed and not any(self.text("identity") or ()) else "crops"
+
+    @property
+    def units(self) -> str:
+        return self.box_units or self.usual_units
 
     def where(self, row: int) -> str:
         """The file and the place in it of a row, for a message."""
@@ -129,14 +124,14 @@ class Table:
 
     def read_as(self) -> dict[str, str]:
         """For each column that is used, and for "box", the names that the header gives it."""
-        places, box, implied = self._columns
+        places, box, implied = self.columns
         names = {name: self.header[place].strip() for name, place in places.items()}
         four = ",".join(self.header[place].strip() for place in box)
-        return names | ({"box": f"{four} as {self.box_format or implied}, in {self._units}"} if box else {})
+        return names | ({"box": f"{four} as {self.box_format or implied}, in {self.units}"} if box else {})
 
     def text(self, name: str) -> list[str] | None:
         """A column's cells without the spaces around them, or None if there is no such column."""
-        if (cells := self._typed(name)) is None:
+        if (cells := self.typed(name)) is None:
             return None
         if name in NAME_COLUMNS:
             return read_names(cells, MISSING if name in ("identity", "class") else ())
@@ -178,7 +173,7 @@ class Table:
     @cached_property
     def image_paths(self) -> list[str]:
         """Each row's absolute image path, or "" for a blank cell."""
-        cells, folder = self._typed("image") or [""] * len(self), str(self.folder)
+        cells, folder = self.typed("image") or [""] * len(self), str(self.folder)
         paths = {cell: locate_image(cell, folder) for cell in set(cells)}
         return [paths[cell] for cell in cells]
 
@@ -200,10 +195,10 @@ class Table:
         if not isinstance(self.lines, np.ndarray):
             if self.has_images:
                 names = {image: self.portable_path(image, output) for image in set(self.image_paths) if image}
-                cells[self._columns.places["image"]] = [names.get(image, "") for image in self.image_paths]
-            if self._columns.box and self._columns.box_format != "xyxy":
+                cells[self.columns.places["image"]] = [names.get(image, "") for image in self.image_paths]
+            if self.columns.box and self.columns.box_format != "xyxy":
                 for place, name, values in zip(
-                    self._columns.box, BOX_COLUMNS, self._content.boxes.T, strict=True
+                    self.columns.box, BOX_COLUMNS, self._content.boxes.T, strict=True
                 ):
                     header[place], cells[place] = name, number_cells(values)
         return header, cells
@@ -228,7 +223,7 @@ class Table:
         write_table(path, [*header, *columns], zip(*cells, *added, strict=True), delimiter=self.delimiter)
 
     @cached_property
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         return find_columns(self.header, self.path)
 
     @cached_property
@@ -238,12 +233,13 @@ class Table:
 
     def _as_typed(self, value: object) -> str:
         cell = as_cell(value)
-        return cell.replace(".", self._decimal_mark) if isinstance(value, float | np.floating) else cell
+        return cell.replace(".", self.decimal_mark) if isinstance(value, float | np.floating) else cell
 
-    def _typed(self, name: str) -> list[str] | None:
+    def typed(self, name: str) -> list[str] | None:
+        """A column's cells as they are in the file, by our name for it or the header's."""
         keys = list(map(column_key, self.header))
-        if name in self._columns.places:
-            return self.cells[self._columns.places[name]]
+        if name in self.columns.places:
+            return self.cells[self.columns.places[name]]
         return self.cells[keys.index(column_key(name))] if column_key(name) in keys else None
 
     def _raise_problems(self) -> None:
@@ -254,126 +250,15 @@ class Table:
             raise InputError("\n".join(shown))
 
     @cached_property
-    def _decimal_mark(self) -> str:
+    def decimal_mark(self) -> str:
         """The mark that most of the table's numbers use."""
-        columns = (self._typed("score") or (), *(self.cells[place] for place in self._columns.box))
+        columns = (self.typed("score") or (), *(self.cells[place] for place in self.columns.box))
         numbers = "".join(chain.from_iterable(columns))
         return "," if numbers.count(",") > numbers.count(".") else "."
 
     @cached_property
-    def _content(self) -> _Content:
-        names = {name: cells for name in NAME_COLUMNS if (cells := self.text(name)) is not None}
-        sizes = self.stated_sizes
-        if sizes is None:
-            sides = (self._typed(name) for name in ("image_width", "image_height"))
-            parsed = [parse_numbers(s, self._decimal_mark)[0] for s in sides if s and self.kind != "crops"]
-            sizes = np.column_stack(parsed) if len(parsed) == 2 else np.broadcast_to(np.nan, (len(self), 2))
-        sizes, problems = checks.image_sizes(self.image_paths, sizes) if self.has_images else (sizes, [])
-        problems += checks.name_problems(names)
-        if self.kind == "crops":
-            problems += checks.split_problems(names, "identity")
-            problems += checks.repeated_crops(self.image_paths, names, self.where)
-            return _Content([], np.empty((0, 4)), sorted(problems))
-        problems += checks.split_problems(names | {"image": self.image_paths}, "scene", "image")
-        numbers, scores = self._numbers(problems)
-        boxes = self._corners(numbers, scores, sizes, problems)
-        return _Content(self._group(names, boxes, scores, sizes, problems), boxes, sorted(problems))
-
-    def _numbers(self, problems: list[Problem]) -> tuple[np.ndarray, np.ndarray | None]:
-        """The (rows, 4) box columns, NaN where there is no readable box, and (rows,) scores or None."""
-        places, box, _ = self._columns
-        if not box:
-            return np.full((len(self), 4), np.nan), None
-        scored = any(cell not in MISSING for cell in set(self.text("score") or ()))
-        used = (*box, places["score"]) if scored else box
-        values, blank = zip(*(parse_numbers(self.cells[p], self._decimal_mark) for p in used), strict=True)
-        has_box = ~np.all(blank[:4], axis=0)
-        for place, column in zip(used, values, strict=True):
-            name = self.header[place].strip()
-            problems += checks.number_problems(name, self.cells[place], has_box & ~np.isfinite(column))
-        if self._units == "pixels" and (self._decimal_mark == "," or self.delimiter != ","):
-            problems += checks.thousands_problems([self.cells[place] for place in box], self._decimal_mark)
-        numbers = np.column_stack(values[:4])
-        numbers[~np.isfinite(numbers).all(axis=1)] = np.nan
-        return numbers, values[4] if scored else None
-
-    @property
-    def _units(self) -> str:
-        return self.box_units or self.usual_units
-
-    def _corners(
-        self, numbers: np.ndarray, scores: np.ndarray | None, sizes: np.ndarray, problems: list[Problem]
-    ) -> np.ndarray:
-        """The box columns as (rows, 4) corners in pixels; all NaN if their format or unit is in doubt."""
-        box_format = self.box_format or self._columns.box_format or "xyxy"
-        # A detector's weak boxes are noise, which must neither raise a doubt nor hide one.
-        weak = np.zeros(len(self), bool) if scores is None else scores < self.min_score
-        firm = np.where(weak[:, None], np.nan, numbers)
-        doubts = [] if self.box_units else unit_problems(firm, sizes, self.text("camera") or (), self._units)
-        if self._units == "pixels":
-            doubts = doubts or (
-                corner_problems(firm, sizes) if box_format == "xywh" and not self.box_format else []
-            )
-        elif not self.has_images:
-            unsized = np.flatnonzero(np.isfinite(numbers[:, 0]) & np.isnan(sizes).any(axis=1))[:1].tolist()
-            doubts += [
-                (row, f"{self._units} need an image, or image_width and image_height") for row in unsized
-            ]
-        problems += doubts  # whatever else seems wrong with the boxes would follow from these
-        return numbers * np.nan if doubts else to_corners(numbers, sizes, box_format, self._units)
-
-    def _group(
-        self,
-        names: dict[str, list[str]],
-        boxes: np.ndarray,
-        scores: np.ndarray | None,
-        sizes: np.ndarray,
-        problems: list[Problem],
-    ) -> list[Scene]:
-        """Build the scenes, and add what is wrong with them to ``problems``."""
-        fields = {"identities": "identity", "classes": "class"}
-        # Objects, so that one long name widens the text of its own view alone.
-        labels = {field: np.array(names[name], object) for field, name in fields.items() if name in names}
-        readable = np.isfinite(boxes).all(axis=1)
-        grouped: dict[str, dict[str, list[int]]] = {}
-        for row, (scene, camera) in enumerate(zip(names["scene"], names["camera"], strict=True)):
-            if scene and camera:
-                grouped.setdefault(scene, {}).setdefault(camera, []).append(row)
-            else:
-                problems.append((row, f"{'camera' if scene else 'scene'} is blank"))
-        scenes = []
-        for scene, cameras in grouped.items():
-            views = []
-            for camera in sorted(cameras, key=natural_key):
-                problems += checks.second_images(cameras[camera], self.image_paths)
-                rows = np.array(cameras[camera])
-                image, (width, height) = self.image_paths[rows[0]], sizes[rows[0]].tolist()
-                rows = rows[readable[rows]]
-                view = View(
-                    camera,
-                    boxes[rows],
-                    Path(image) if image else None,
-                    (int(width), int(height)) if 0 < width * height < np.inf else None,
-                    scores=None if scores is None else scores[rows],
-                    rows=rows,
-                    **{field: column[rows].astype(str) for field, column in labels.items()},
-                )
-                views.append(self._usable(view, problems))
-            try:
-                scenes.append(Scene(scene, tuple(views)))
-            except InputError as error:
-                problems.append((next(iter(cameras.values()))[0], str(error)))
-        return scenes
-
-    def _usable(self, view: View, problems: list[Problem]) -> View:
-        """The view without the weak detections that cannot be cut out. Any other such box is a problem."""
-        found = view.problems()
-        if found and view.scores is not None:
-            weak = [index for index, _ in found if view.scores[index] < max(self.min_score, MIN_SCORE)]
-            view = view.select(np.delete(np.arange(len(view)), weak))
-            found = view.problems()
-        problems += [(int(np.asarray(view.rows)[index]), cause) for index, cause in found]
-        return view
+    def _content(self) -> Content:
+        return read_content(self)
 
 
 def with_calibration(scenes: Iterable[Scene], calibration: Mapping[str, Camera] | None) -> list[Scene]:

@@ -50,12 +50,12 @@ def read_yolo(folder: Path, files: Sequence[Path], images: PathLike | None) -> t
         rows += [_box(values, polygons, f"{labels[key]}, line {n}") for n, values in lines.items()] or [[]]
         places += [f"{labels[key].relative_to(folder).as_posix()}, line {line}" for line in lines] or [name]
         cells += [name] * max(len(lines), 1)
-    classes, *box, score, identity = np.array([[*row, *[np.nan] * 7][:7] for row in rows]).T
-    if np.isnan(identity).all() and not (score % 1 > 0).any():
-        score, identity = identity, score
+    classes, *box, score, track = np.array([[*row, *[np.nan] * 7][:7] for row in rows]).T
+    if np.isnan(track).all() and not (score % 1 > 0).any():
+        score, track = track, score
     columns = {"image": cells} | dict(zip(("xc", "yc", "w", "h"), map(number_cells, box), strict=True))
     optional = {
-        "identity": number_cells(identity),
+        "track_id": number_cells(track),
         "class": [names.get(cell, cell) for cell in number_cells(classes)],
         "score": number_cells(score),
     }

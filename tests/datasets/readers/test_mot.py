@@ -53,6 +53,11 @@ def test_detections_of_several_cameras(tmp_path):
     assert rows(open_table(files)) == rows(open_table(tmp_path)) == expected
 
 
+def test_a_trackers_ids_are_kept_and_are_no_labels(tmp_path):
+    table = open_table(put(tmp_path / "north.txt", "1,7,11,21,100,200,0.5,-1,-1,-1\n"))
+    assert (table.text("track_id"), table.scenes()[0].labelled) == (["7"], False)
+
+
 def test_a_frame_0_shows_that_the_files_count_from_0(tmp_path):
     files = [put(tmp_path / f"c{frame}.txt", f"{frame},1,11,21,100,200\n") for frame in (0, 1)]
     assert open_table(files).column("scene").tolist() == ["0", "1"]

@@ -287,6 +287,10 @@ def test_crops_come_row_for_row(save, folder):
     assert table.column("note").tolist() == ["x", "y", "z"] and table.column("camera") is None
 
 
+def test_a_row_of_data_is_no_header_whatever_words_it_holds(save):
+    assert len(read_table(save("image,side,kind\nimg/a.png,left,box")).crops()) == 1
+
+
 def test_the_wrong_kind_is_refused(save):
     with pytest.raises(InputError, match="these are crops"):
         read_table(save("image\nimg/a.png")).scenes()

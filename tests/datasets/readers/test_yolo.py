@@ -49,7 +49,7 @@ def test_layouts(export, labels, images, names, given):
 
 
 @pytest.mark.parametrize(
-    ("more", "score", "identity"), [("0.75", [0.75], None), ("12", None, ["12"]), ("0.75 12", [0.75], ["12"])]
+    ("more", "score", "identity"), [("0.75", [0.75], None), ("12", None, ["12"]), ("0.75 12", [0.75], None)]
 )
 def test_a_confidence_and_a_track_id(export, more, score, identity):
     view = west(export(f"{BOX} {more}"))
