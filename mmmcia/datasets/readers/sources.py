@@ -49,6 +49,12 @@ def open_table(
     options["min_score"] = min_score
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
     path = Path(", ".join(map(str, paths)))
+    if path.name == "data.yaml" and path.is_file():
+        return _read_folder(path.parent, images, options)
+    if len(paths) == 1 and path.is_file() and yolo_files([path]):
+        raise InputError(
+            f"{path}: these are YOLO's labels for one image; give the folder that holds them all"
+        )
     if len(paths) != 1 or is_mot(path):
         return _read_mot(path, paths, images, options)
     if images is None and (scenes := _read_data_set(path)) is not None:

@@ -34,6 +34,7 @@ def west(path, **options):
     [
         ("labels/train/{}/1.txt", "images/train/{}/1.jpg", {"data.yaml": YAML, "train.txt": "a.jpg"}, ""),
         ("labels/train/{}/1.txt", "images/train/{}/1.jpg", {"data.yaml": YAML}, "labels/train"),
+        ("labels/{}/1.txt", "images/{}/1.jpg", {"data.yaml": YAML}, "data.yaml"),
         ("labels/{}_1.txt", "images/{}_1.jpg", {"labels/classes.txt": "no\r\ncar"}, "labels"),
         ("{}/labels/1.txt", "{}/images/1.png", {"classes.txt": "no\ncar"}, ""),
         ("obj_train_data/{}/1.txt", "obj_train_data/{}/1.PNG", {"obj.names": "no\ncar\n"}, ""),
@@ -58,6 +59,11 @@ def test_a_confidence_and_a_track_id(export, more, score, identity):
 
 def test_empty_labels_are_frames_without_boxes(export):
     assert [len(view) for view in read_scenes(export(""))[0].views] == [0, 0]
+
+
+def test_one_label_file_is_not_taken_for_mot(export):
+    with pytest.raises(InputError, match="give the folder"):
+        open_table(export(f"{BOX} 0.9") / "labels/west_1.txt")
 
 
 def test_images_elsewhere(export):
