@@ -64,7 +64,8 @@ class Addition:
         kept_embeddings, gone, renamed = {}, set(), {}
         for row, ids in self._same_crops().items():
             self._changes.known += 1
-            self._changes.moved += all(self._place(self._held[n]) != self._place(self._new[row]) for n in ids)
+            if all(self._place(self._held[n]) != self._place(self._new[row]) for n in ids):
+                self._move(row, self._held[ids[-1]])
             if not self._new[row].camera and self._held[ids[-1]].camera:
                 kept_embeddings[row] = self._store.embeddings(ids[-1:])[0]  # the model may read the camera
             for n in reversed(ids):
@@ -86,6 +87,13 @@ class Addition:
         self._store.append(self._new.values(), self._embeddings(kept_embeddings))
         self._changes.size = self._store.size()
         return self._changes
+
+    def _move(self, row: int, old: Entry) -> None:
+        """A crop takes its new path, unless that leads nowhere, as from an embedding file that was moved."""
+        if Path(self._image(self._new[row])).exists() or not Path(self._image(old)).exists():
+            self._changes.moved += 1
+        else:
+            self._new[row] = self._new[row]._replace(folder=old.folder, name=old.name)
 
     def _without_copies(self, entries: Sequence[Entry]) -> dict[int, Entry]:
         """Of the entries for one crop or one name, the last, with any labels that only the others have."""

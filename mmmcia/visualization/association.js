@@ -45,7 +45,7 @@ function drawView(view) {
     boxes.push(box);
   }
   const caption = element("figcaption", "", "camera ", element("bdi", "camera", view.camera));
-  if (picture?.file) caption.append(" · ", element("bdi", "file", picture.file));
+  if (picture?.file) caption.append(" · ", drawFileName(picture));
   return element("figure", "", caption, frame);
 }
 

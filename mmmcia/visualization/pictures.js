@@ -15,3 +15,7 @@ function drawPicture({ size, data, link }) {
   }
   return image;
 }
+
+// A long name breaks after a folder if it can.
+const drawFileName = ({ file }) =>
+  element("bdi", "file", ...(file.match(/[^/]*\/?/g) ?? []).flatMap((part) => [part, element("wbr")]));

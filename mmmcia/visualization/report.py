@@ -146,17 +146,19 @@ def write_retrieval_report(
     """
     best = np.where(ranking.indices >= 0, ranking.scores.astype(float), -np.inf).max(axis=1, initial=-np.inf)
     pictures, items = Pictures(path, _CROP_SIDE), []
-    labelled = False
+    stored = set(ranking.gallery.identities.tolist()) - {""}
+    present = np.array([identity in stored for identity in ranking.query.identities.tolist()], bool)
+    labelled = bool(ranking.matched is not None and stored and (ranking.query.identities != "").any())
 
     def crop(crops: Crops, row: int) -> list[Any]:
         return [pictures.add(str(crops.images[row])), str(crops.identities[row]), str(crops.cameras[row])]
 
-    for row in np.lexsort((best, -_misses(ranking))).tolist():
+    misses = _misses(ranking, present) if labelled else np.zeros(len(best), int)
+    for row in np.lexsort((best, -misses)).tolist():
         results = ranking.results(row)
-        labelled |= any(result.right is not None for result in results)
         query = crop(ranking.query, row)
         found = [[crop(ranking.gallery, r.index), f"{r.score:.4f}", r.right, r.accepted] for r in results]
-        items.append({"place": row, "query": query, "results": found})
+        items.append({"place": row, "query": query, "results": found, "present": bool(present[row])})
     counts = {"queries": len(items)}
     if ranking.cut is not None:
         counts["with no match"] = int((~ranking.accepted.any(axis=1)).sum())
@@ -173,11 +175,11 @@ def write_retrieval_report(
     )
 
 
-def _misses(ranking: Ranking) -> np.ndarray:
-    """(Q,) results before the first right match. A list without one counts as full, unless rightly empty."""
-    identities = ranking.query.identities
-    if ranking.matched is None or not (ranking.gallery.identities != "").any():
-        return np.zeros(len(identities), int)
+def _misses(ranking: Ranking, present: np.ndarray) -> np.ndarray:
+    """(Q,) results before the first right match. A list without one counts as full, unless rightly empty.
+
+    ``present`` says whether the gallery has each query's identity.
+    """
+    assert ranking.matched is not None
     misses = ((ranking.matched & ranking.accepted).cumsum(axis=1) == 0).sum(axis=1)
-    answerable = ranking.accepted.any(axis=1) | np.isin(identities, ranking.gallery.identities)
-    return misses * (answerable & (identities != ""))
+    return misses * ((ranking.accepted.any(axis=1) | present) & (ranking.query.identities != ""))

@@ -8,7 +8,7 @@ function drawCrop([number, identity, camera], kind, heading) {
   const caption = element("figcaption", "", element("b", "", heading));
   if (identity) caption.append(element("bdi", "identity", `id ${identity}`));
   if (camera) caption.append(element("bdi", "camera", `camera ${camera}`));
-  caption.append(element("bdi", "file", picture.file));
+  caption.append(drawFileName(picture));
   return element("figure", `crop ${kind}`, drawPicture(picture), caption);
 }
 
@@ -19,11 +19,12 @@ function drawResult([crop, score, right, accepted], index) {
   return card;
 }
 
-function drawList({ query, results, hasMatch }) {
+function drawList({ query, results, hasMatch, present }) {
   let answer = element("div", "results", ...results.map(drawResult));
   if (!hasMatch) {
     const nearest = element("details", "", element("summary", "", "Nearest crops, all under the cut"), answer);
-    answer = element("div", "", element("p", "no-match", "No match"), results.length ? nearest : "");
+    const missed = present ? element("p", "wrong", "✗ This identity is in the gallery.") : "";
+    answer = element("div", "", element("p", "no-match", "No match"), missed, results.length ? nearest : "");
   }
   return element("section", "list", drawCrop(query, "query", "query"), answer);
 }

@@ -141,6 +141,14 @@ def test_a_crop_cut_again_replaces_its_entry_and_says_so(identity):
     assert entries() == [("day/a", identity, "")]
 
 
+def test_a_path_that_leads_nowhere_replaces_no_good_one():
+    save(day_a="van")
+    index("day/a")
+    stale = {"images": [Path("gone/a").absolute()], "digests": [file_digest("day/a")]}
+    add_to_gallery("g", np.ones((1, 64)), identities=["7"], cameras=None, model="m", cut=None, **stale)
+    assert entries() == [("day/a", "7", "")]
+
+
 def test_labels_follow_files_that_swapped_names():
     save(day_a="van", day_b="bus")
     index("day/a day/b", ["van", "bus"])

@@ -49,6 +49,7 @@ def test_the_worst_queries_come_first_and_only_labels_bring_a_legend(
     assert values(screen, ".query .file") == [f"{number}.png" for number in expected]
     assert text(screen, "#order :checked") == order
     labelled = order == "most wrong first"
+    assert values(screen, "p.wrong") == ["✗ This identity is in the gallery."] * labelled
     assert ("✓" in text(screen, "#help"), "✓" in text(screen, "main")) == (labelled, labelled)
 
 
