@@ -17,7 +17,8 @@ def association(args: Namespace) -> None:
     from mmmcia.datasets.readers.sources import read_scenes
 
     def read(labels: Path, embeddings: Path) -> tuple[Any, Any]:
-        scenes = read_scenes(labels, calibration=args.calibration)
+        options = {name: getattr(args, name) for name in ("images", "pattern", "box_format", "box_units")}
+        scenes = read_scenes(labels, calibration=args.calibration, **options)
         return scenes, read_scene_embeddings(embeddings, scenes)
 
     if (args.fit or args.uncalibrated) and not args.solve:

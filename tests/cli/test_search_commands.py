@@ -1,5 +1,6 @@
 """``embed`` and the commands of a gallery, as a user with files would call them."""
 
+import itertools
 import shutil
 from pathlib import Path
 
@@ -121,3 +122,14 @@ def test_an_embedding_file_is_indexed_and_searched_without_pytorch():
         "assert 'torch' not in sys.modules"
     )
     assert "3 queries" in run_program("-c", code).stdout
+
+
+def test_boxes_that_need_an_option_to_be_read_are_embedded_and_scored_with_it(mmmcia, trained, boxes):
+    rows = [row.copy() for row in boxes]
+    for row, (axis, length) in itertools.product(rows, ("xw", "yh")):
+        start, end = (float(row.pop(f"{axis}{corner}")) for corner in "12")
+        row |= {axis: start, length: end - start + 1}
+    write_rows("xywh.csv", rows)
+    mmmcia("embed", "xywh.csv", "--box-format", "xywh", "--model", trained("association"), "--out", "e.npz")
+    scored = mmmcia("score", "association", "xywh.csv", "e.npz", "--box-format", "xywh")
+    assert scored == mmmcia("score", "association", "boxes.csv", "e.npz")

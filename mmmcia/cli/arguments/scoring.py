@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mmmcia.cli.arguments.common import command, count
-from mmmcia.cli.arguments.inputs import SCENES
+from mmmcia.cli.arguments.inputs import SCENES, add_input_options
 
 
 def add(commands: Any) -> None:
@@ -18,6 +18,7 @@ def add(commands: Any) -> None:
     association.add_argument("--solve", action="store_true", help="also score the scene solver")
     association.add_argument("--fit", type=Path, nargs=2, metavar=("VAL_LABELS", "VAL_EMBEDDINGS.npz"))
     association.add_argument("--uncalibrated", action="store_true", help="hide calibration from the solver")
+    add_input_options(association)
 
     retrieval = command(tasks, "retrieval", "score:retrieval", "mCGM, mAP, CMC and mINP")
     retrieval.add_argument("query", type=Path, metavar="QUERY.npz")
