@@ -10,7 +10,7 @@ _LEFT_OUT = ("run", "out", "report", "scores")
 def provenance(args: Namespace) -> dict[str, str]:
     """The inputs, model and options that are set, as text by name. Outputs are left out."""
     settings = dict(vars(args))
-    if "model" in settings and settings["model"] is None:
+    if "model" in settings and not (settings["model"] or settings.get("embeddings")):
         settings["model"] = "the general encoder"
     return {
         name: _as_text(value)
