@@ -21,7 +21,7 @@ from mmmcia.utils.files import PathLike, atomic_write, relative_path
 from mmmcia.version import __version__
 from mmmcia.visualization.drawing import load_fitted
 
-PIXEL_BUDGET = 200_000_000  # for the squares that hold a page's pictures: about 50 MB of the file
+PIXEL_BUDGET = 200_000_000  # for the squares that hold a page's pictures: about 55 MB of the file
 SHARP_PICTURES = 100  # the first ones, which show the worst results, keep their full size
 _SMALLEST_SIDE = 48
 _PICTURES_AT_ONCE = 256
