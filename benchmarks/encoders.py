@@ -76,8 +76,8 @@ class Inputs:
 
 def _save_pretrained(inputs: Inputs, name: str, path: Path) -> Figures:
     from mmmcia.apis.model import untrained
-    from mmmcia.engine.checkpoint import write_checkpoint
-    from mmmcia.engine.config import fill_from_top_level
+    from mmmcia.config.filling import fill_from_top_level
+    from mmmcia.models.checkpoint import write_checkpoint
 
     fill_from_top_level(config := inputs.config(name))
     write_checkpoint(path, **untrained(config))
@@ -86,7 +86,7 @@ def _save_pretrained(inputs: Inputs, name: str, path: Path) -> Figures:
 
 def _train_briefly(inputs: Inputs) -> Figures:
     from mmmcia.engine import run
-    from mmmcia.engine.runner import last_checkpoint
+    from mmmcia.engine.state import last_checkpoint
 
     config = inputs.config("fast_messytable")
     if not last_checkpoint(config.work_dir):
@@ -224,7 +224,7 @@ def _train(inputs: Inputs, name: str, side: str) -> Figures:
     if name.startswith("hrcn"):
         config.train_dataloader.sampler.identities = _sized(4, 12)
     runner = Runner.from_cfg(config)
-    encoder, optimiser = runner.encoder, runner.build_optim_wrapper(runner.optim_wrapper)
+    encoder, optimiser = runner.model, runner.build_optim_wrapper(runner.optim_wrapper)
     encoder.precision = side
     plain_vit = timm.create_model("deit_tiny_patch16_224", num_classes=0).to(device())
     adam = torch.optim.Adam(plain_vit.parameters(), 1e-4)
@@ -267,7 +267,7 @@ def loader(inputs: Inputs) -> Figures:
 
 
 def _load(inputs: Inputs, name: str) -> Figures:
-    from mmmcia.engine.config import fill_from_top_level
+    from mmmcia.config.filling import fill_from_top_level
     from mmmcia.engine.runner import Runner
 
     config = inputs.config(name)

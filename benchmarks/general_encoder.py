@@ -9,10 +9,11 @@ from mmmcia.apis.model import Model, untrained
 from mmmcia.association.protocol import score_association
 from mmmcia.association.solved import solve_and_score
 from mmmcia.cli.output import print_figures
+from mmmcia.config.filling import fill_from_top_level
+from mmmcia.config.loading import load_config
 from mmmcia.datasets.readers.sources import read_scenes
 from mmmcia.datasets.readers.splits import crops_of_split
 from mmmcia.datasets.readers.table import read_table
-from mmmcia.engine.config import fill_from_top_level, load_config
 from mmmcia.retrieval.scores import Embedded, score_leave_one_out
 
 _DINO = {

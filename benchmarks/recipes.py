@@ -15,7 +15,8 @@ from mmengine.hooks import Hook
 
 from mmmcia.cli.output import print_figures
 from mmmcia.engine import run
-from mmmcia.engine.runner import Runner, last_checkpoint
+from mmmcia.engine.runner import Runner
+from mmmcia.engine.state import last_checkpoint
 
 TABLE_3 = {
     "Base.": "association/vit_baseline_t",

@@ -18,5 +18,5 @@ train_dataloader = dict(
     sampler=dict(type="mmmcia.ViewPairSampler", view_pairs=3, triplets=64)
 )  # over all GPUs
 train_cfg = dict(type="mmmcia.TrainLoop", max_epochs=7)
-optim_wrapper = dict(optimizer=dict(type="Adam", lr=1e-4, fused=None))
+optim_wrapper = dict(optimizer=dict(type="Adam", lr=1e-4, fused="auto"))
 param_scheduler = dict(type="MultiStepLR", milestones=[6, 8], gamma=0.1)

@@ -2,4 +2,5 @@ import sys
 
 from mmmcia.cli import main
 
-sys.exit(main())
+if __name__ == "__main__":  # a loader's worker may import this file anew
+    sys.exit(main())

@@ -1,17 +1,31 @@
 """Scope ``mmmcia`` in MMEngine's registries, and ``mmmcia::`` in a config's ``_base_``."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from mmengine import registry as root
 from mmengine.registry import Registry
 
-from mmmcia.utils.stack import resolve_shipped_bases
+from mmmcia.utils.errors import InputError
+from mmmcia.utils.stack import import_mmpretrain, mend_mmengine
+
+
+class _Child(Registry):
+    """A name without a scope is ours, else MMEngine's or MMCV's, else MMPretrain's."""
+
+    def get(self, key: str) -> Any:
+        if (found := super().get(key)) is None and "." not in key:
+            import_mmpretrain()
+            return super().get(f"mmpretrain.{key}")
+        return found
 
 
 def _child(parent: Registry, *locations: str) -> Registry:
-    return Registry(parent.name, parent=parent, scope="mmmcia", locations=list(locations))
+    return _Child(parent.name, parent=parent, scope="mmmcia", locations=list(locations))
 
 
 MODELS = _child(root.MODELS, "mmmcia.models")
-DATASETS = _child(root.DATASETS, "mmmcia.datasets.scenes", "mmmcia.datasets.crops")
+DATASETS = _child(root.DATASETS, "mmmcia.datasets.scenes", "mmmcia.datasets.crops", "mmmcia.datasets.concat")
 DATA_SAMPLERS = _child(root.DATA_SAMPLERS, "mmmcia.datasets.samplers")
 TRANSFORMS = _child(root.TRANSFORMS, "mmmcia.datasets.transforms")
 METRICS = _child(root.METRICS, "mmmcia.evaluation")
@@ -35,4 +49,18 @@ for _parent in (
 ):
     _child(_parent)
 
-resolve_shipped_bases()
+mend_mmengine()
+
+
+def class_of(config: Mapping[str, Any], registry: Registry) -> Any:
+    """What a config's ``type`` names, in the config's own scope, the current one or ours."""
+    kind = config.get("type")
+    if not isinstance(kind, str):
+        if kind is None:
+            raise InputError(f"a {registry.name} needs a type, and {dict(config)} has none")
+        return kind
+    with registry.switch_scope_and_registry(config.get("_scope_")) as current:
+        found = current.get(kind) or registry.get(kind)
+    if found is None:
+        raise InputError(f"no {registry.name} is registered as {kind!r}; for one of your own, see --import")
+    return found

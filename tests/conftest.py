@@ -59,7 +59,7 @@ def trained(data_of, tmp_path_factory):
     @cache
     def train(task):
         from mmmcia.engine import run
-        from mmmcia.engine.runner import last_checkpoint
+        from mmmcia.engine.state import last_checkpoint
 
         folder = tmp_path_factory.mktemp(task)
         run.train(run.configure(TINY[task], data_root=data_of[task], work_dir=folder))

@@ -54,7 +54,7 @@ def figures(path):
 
 def weights(path):
     """Those of a checkpoint, or of a work folder's last one."""
-    from mmmcia.engine.runner import last_checkpoint
+    from mmmcia.engine.state import last_checkpoint
 
     return torch.load(last_checkpoint(path) if Path(path).is_dir() else path, weights_only=True)["state_dict"]
 

@@ -2,7 +2,7 @@
 # What the dist_* and slurm_* scripts share.
 #   launch.sh torchrun PROCESSES train|test ARGUMENTS...
 #   launch.sh slurm PARTITION JOB_NAME train|test ARGUMENTS...
-set -euo pipefail
+set -eo pipefail # without -u, under which macOS's bash 3 refuses an empty array
 tools=$(dirname "$0")
 python=${PYTHON:-python}
 

@@ -3,7 +3,7 @@ patch = dict(type="mmmcia.JointPatchGeneration", size=224, zoom_out=1)
 model = dict(
     type="mmmcia.Encoder",
     pretrained="timm/deit_small_patch16_224.fb_in1k",
-    backbone=dict(type="mmpretrain.VisionTransformer", arch="deit-small", img_size=None),
+    backbone=dict(type="mmpretrain.VisionTransformer", arch="deit-small", img_size=224),
     neck=dict(type="mmmcia.ClassTokenNeck"),
     head=dict(type="mmmcia.EmbeddingHead", in_channels=384, normalise=True),
 )

@@ -23,7 +23,7 @@ val_dataloader = dict(dataset=dict(split="val"))
 test_dataloader = dict(dataset=dict(split="test"))
 
 train_cfg = dict(max_epochs=20, val_interval=4)
-optim_wrapper = dict(optimizer=dict(_delete_=True, type="AdamW", lr=3.5e-4, weight_decay=5e-4, fused=None))
+optim_wrapper = dict(optimizer=dict(_delete_=True, type="AdamW", lr=3.5e-4, weight_decay=5e-4, fused="auto"))
 param_scheduler = dict(warmup=0.1, flat=0.4, start=0.1, peak=1)
 custom_hooks = []
 find_unused_parameters = False

@@ -8,7 +8,7 @@ model = dict(
 
 train_dataloader = dict(sampler=dict(identities=16))
 train_cfg = dict(max_epochs=120)
-optim_wrapper = dict(optimizer=dict(_delete_=True, type="Adam", lr=3.5e-4, weight_decay=5e-4, fused=None))
+optim_wrapper = dict(optimizer=dict(_delete_=True, type="Adam", lr=3.5e-4, weight_decay=5e-4, fused="auto"))
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.1, end=10),
     dict(type="MultiStepLR", milestones=[40, 70]),

@@ -5,11 +5,14 @@ import re
 import torch
 from mmengine.config import Config
 
-from mmmcia.engine.checkpoint import write_checkpoint
-from mmmcia.engine.config import fill, fill_from_top_level, load_config
+from mmmcia.config.filling import fill_from_top_level
+from mmmcia.config.loading import load_config
 from mmmcia.models.build import build_part
+from mmmcia.models.checkpoint import write_checkpoint
 from mmmcia.models.necks.tokens import MESSYTABLE_CAMERAS
-from mmmcia.models.weights import TIMM_VIT_NAMES, Weights, load_whole, read_tensors, renamed
+from mmmcia.models.tensor_files import read_tensors
+from mmmcia.models.timm_names import TIMM_VIT_NAMES, Weights, renamed
+from mmmcia.models.weights import load_whole
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.stack import SHIPPED_CONFIGS
@@ -69,8 +72,8 @@ def _vit_p3de(released: Weights) -> tuple[Config, Weights]:
     )
 
     config = load_config(SHIPPED_CONFIGS / "vit_p3de_messytable.py")
-    sizes = {"arch": _VIT_SIZES[width], "embed_dims": width, "in_channels": width}
-    fill(config.model, sizes | {"cameras": MESSYTABLE_CAMERAS}, replace=True)
+    config.model.backbone.arch, config.model.head.in_channels = _VIT_SIZES[width], width
+    config.model.neck.update(embed_dims=width, cameras=MESSYTABLE_CAMERAS)
     if "dist_token" in backbone:
         config.model.backbone.type = "mmpretrain.DistilledVisionTransformer"
     return config, weights

@@ -11,19 +11,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.device import get_device
+from mmengine.config import Config
 
 from mmmcia.apis.runtimes import runtime_named
 from mmmcia.association.solver import SolverWeights
 from mmmcia.datasets.patches import start_loading, whole_view
-from mmmcia.engine.checkpoint import build_encoder, read_checkpoint, stored_model
-from mmmcia.engine.config import fill_from_top_level, load_config
 from mmmcia.models.build import build_part
+from mmmcia.models.checkpoint import build_encoder, read_checkpoint, stored_model
 from mmmcia.registry import TRANSFORMS
 from mmmcia.structures import View
 from mmmcia.structures.sample import CropSample, place_of
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
+from mmmcia.utils.hardware import resolve_device
 from mmmcia.utils.progress import progress
 from mmmcia.utils.stack import SHIPPED_CONFIGS
 from mmmcia.utils.threads import parallel_map
@@ -47,9 +47,7 @@ class Model:
         self._source = source
         encoder = self.encoder()  # first, because it vets the patch too
         self.patch = TRANSFORMS.build(checkpoint["patch"])
-        self.device = torch.device(device or ("cpu" if runtime == "openvino" else get_device()))
-        if self.device.type == "cuda" and not torch.cuda.is_available():
-            raise InputError(f"device {device}: PyTorch finds no GPU")
+        self.device = resolve_device(device or ("cpu" if runtime == "openvino" else None))
         self.cameras = tuple(encoder.cameras)
         self.width: int = encoder.head.out_channels
         fitted = checkpoint["fitted"]
@@ -144,8 +142,7 @@ def load_model(
     """
     if checkpoint is not None:
         return Model(read_checkpoint(checkpoint), checkpoint, device, precision, runtime)
-    config = load_config(SHIPPED_CONFIGS / "_base_" / "general_encoder.py")
-    fill_from_top_level(config)
+    config = Config.fromfile(SHIPPED_CONFIGS / "_base_" / "general_encoder.py")
     return Model(untrained(config), config.model.pretrained, device, precision, runtime)
 
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from mmmcia.cli.imports import quick_imports
+from mmmcia.cli.imports import import_users_module, quick_imports
 from mmmcia.cli.parser import build_parser
 from mmmcia.utils.errors import InputError
 
@@ -31,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _protect_inputs(args)
         with quick_imports():
             command = getattr(import_module(f"mmmcia.cli.{module}"), function)
+        for name in getattr(args, "imports", ()):
+            import_users_module(name)
         command(args)
     except InputError as error:
         # A loader's worker hands its error over with its own traceback in front.
@@ -46,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _protect_inputs(args: argparse.Namespace) -> None:
     """Refuse, before any work, an output that another argument also names."""
+    from mmmcia.retrieval.store import is_gallery_file  # it brings NumPy, which --help does without
+
     paths = [
         (name, path)
         for name, value in vars(args).items()
@@ -53,6 +57,8 @@ def _protect_inputs(args: argparse.Namespace) -> None:
         if isinstance(path, Path)
     ]
     for name, output in paths:
+        if name in _OUTPUTS and is_gallery_file(output):
+            raise InputError(f"{output}: this name belongs to a gallery's own files; choose another")
         for other, path in paths:
             if name in _OUTPUTS and name != other and _same_file(output, path):
                 raise InputError(f"{output}: --{name} would overwrite the {other} file; choose another")

@@ -30,7 +30,9 @@ def demo(args: Namespace) -> None:
     )
 
     from mmmcia.engine import run
-    from mmmcia.engine.runner import Runner, last_checkpoint
+    from mmmcia.engine.runner import Runner
+    from mmmcia.engine.state import last_checkpoint
+    from mmmcia.evaluation.base import reporting
 
     def config() -> Any:
         return run.configure(
@@ -39,9 +41,9 @@ def demo(args: Namespace) -> None:
 
     say("Scoring the pretrained model on the test split")
     untrained = Runner.from_cfg(config())
-    untrained.encoder.init_weights()
+    untrained.model.init_weights()
     untrained.test()
-    before = untrained.reporting(untrained.test_evaluator)[0].report
+    before = reporting(untrained.test_evaluator)[0].report
 
     say(f"Training {name}")
     training = config()

@@ -2,33 +2,61 @@
 
 import gc
 import os
+import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from mmengine.config import Config, DictAction
-from mmengine.device import get_device
 from torch import distributed
 
 from mmmcia.cli.output import report_scores
+from mmmcia.config.filling import is_encoder
 from mmmcia.engine import run
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.hardware import resolve_device
 
 
+@contextmanager
+def _unknown_settings_named() -> Iterator[None]:
+    """A config's keys are its classes' arguments, so one that no class takes is the user's to mend."""
+    try:
+        yield
+    except TypeError as error:
+        found = re.search(r"(\w+)\.__init__\(\) got an unexpected keyword argument '(\w+)'", str(error))
+        if not found:
+            raise
+        raise InputError(
+            f"{found[1]} takes no {found[2]}. To replace an inherited part whole, give it _delete_=True"
+        ) from error
+
+
+@_unknown_settings_named()
 def train(args: Namespace) -> None:
     config = _configure(args)
     if args.amp:
-        if get_device() == "cpu":
-            raise InputError("--amp needs a GPU, and PyTorch finds none; a CPU uses bf16 where it has it")
+        if resolve_device(config.get("device")).type != "cuda":
+            raise InputError("--amp needs a GPU with CUDA; a CPU uses bf16 where it has it")
         if args.precision in ("bf16", "fp32"):
             raise InputError(f"--amp means fp16: leave out either it or --precision {args.precision}")
         config.optim_wrapper.type = "AmpOptimWrapper"
-        config.model.precision = "fp32"  # the model then leaves the choice to the wrapper
+    if args.auto_scale_lr:
+        if "base_batch_size" not in config.get("auto_scale_lr", {}):
+            raise InputError("--auto-scale-lr needs auto_scale_lr.base_batch_size in the config")
+        config.auto_scale_lr.enable = True
+    if args.no_validate:
+        config.val_cfg = config.val_dataloader = config.val_evaluator = None
     run.train(config, args.resume)
     _leave_group()
 
 
+@_unknown_settings_named()
 def test(args: Namespace) -> None:
-    if scores := run.test(_configure(args), args.checkpoint, _options(args), args.show_dir):
+    config = _configure(args)
+    if args.tta and not config.get("tta_model"):
+        config.tta_model = {"type": "mmmcia.AverageEmbeddingTTA"}
+    if scores := run.test(config, args.checkpoint, _options(args), args.show_dir):
         report_scores(scores, args.out)
     _leave_group()
 
@@ -42,9 +70,12 @@ def _leave_group() -> None:
 
 def _configure(args: Namespace) -> Config:
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
-    return run.configure(
+    config = run.configure(
         args.config, _options(args), data_root=args.data_root, work_dir=args.work_dir, launcher=args.launcher
     )
+    if args.precision and not is_encoder(config):
+        raise InputError("--precision is a setting of mmmcia.Encoder; for this model, use --amp")
+    return config
 
 
 def _options(args: Namespace) -> dict[str, Any]:
@@ -52,4 +83,5 @@ def _options(args: Namespace) -> dict[str, Any]:
         raise InputError(f"--cfg-options takes KEY=VALUE, not {wrong[0]!r}")
     parsed = Namespace()
     DictAction([], "options")(ArgumentParser(), parsed, args.cfg_options)
-    return parsed.options | ({"model.precision": args.precision} if args.precision else {})
+    flags = {"model.precision": args.precision, "device": args.device}
+    return parsed.options | {name: value for name, value in flags.items() if value}

@@ -1,4 +1,4 @@
-"""What both data sets share: an item is a group of crops."""
+"""What both data sets share: their items are groups of crops or, with a pipeline, ordinary samples."""
 
 import random
 from abc import ABC, abstractmethod
@@ -12,6 +12,10 @@ from mmengine.dataset import Compose
 from mmmcia.datasets.patches import load_patches
 from mmmcia.registry import TRANSFORMS
 from mmmcia.structures import View
+from mmmcia.structures.sample import packed_samples
+from mmmcia.utils.errors import InputError
+
+_CARRIED = ("identity", "camera", "is_query", "scene", "box", "box_number", "whole_scene")
 
 
 class Step(NamedTuple):
@@ -24,49 +28,116 @@ class Step(NamedTuple):
 
 
 class PatchDataset(ABC):
-    """Indexed by a `Step` in training, and by the number of a fixed group in testing.
+    """Without a ``pipeline`` it cuts the patches itself, and an item is a group: a `Step`, a scene or crops.
 
     Args:
         patch: a `JointPatchGeneration`.
-        augment: transforms that each training patch goes through, as RGB in ``img``.
+        augment: transforms that each patch goes through, as RGB in ``img``.
+        pipeline: in place of both, MM transforms from ``LoadImageFromFile`` to ``PackInputs``. An item is
+            then one crop, and its sample carries its identity, camera and so on, whatever is packed.
+
+    Attributes:
+        labels: (crops,) each crop's identity as a number from 0, or −1 for none.
     """
 
+    source: str
+    labels: np.ndarray
     metainfo: dict[str, Any]
+    CLASSES = None  # MMPretrain's hooks ask
 
-    def __init__(self, patch: dict[str, Any] | None, augment: Sequence[dict[str, Any]]) -> None:
+    def __init__(
+        self, patch: dict[str, Any] | None, augment: Sequence[dict[str, Any]], pipeline: Sequence[Any] | None
+    ) -> None:
+        if pipeline and (patch or augment):
+            raise InputError(
+                "a data set takes a pipeline, or patch and augment: set augment=[] and patch=None"
+            )
+        self.transforms = patch, augment
         self.patch = TRANSFORMS.build(patch or {"type": "mmmcia.JointPatchGeneration"})
         self.augment = Compose(augment)
+        self.pipeline = Compose(pipeline) if pipeline else None
+
+    @property
+    def grouped(self) -> bool:
+        return self.pipeline is None
 
     @abstractmethod
-    def __len__(self) -> int:
-        """The number of test groups."""
+    def __len__(self) -> int: ...
 
     @abstractmethod
-    def group(self, index: int) -> tuple[Sequence[View], dict[str, Any]]:
-        """The views of a test group, and the fields that its metric needs."""
+    def get_data_info(self, index: int) -> dict[str, Any]:
+        """What a pipeline starts from for one crop."""
+
+    @abstractmethod
+    def groups(self, indices: Sequence[int]) -> list[tuple[Sequence[View], dict[str, Any]]]:
+        """The views of these items, with their ``gt_label`` and the fields that their metric needs."""
 
     @abstractmethod
     def views(self, crops: np.ndarray) -> Sequence[View]:
         """Views that hold just these crops, in this order."""
 
     @abstractmethod
+    def join(self, others: Sequence[Any]) -> None:
+        """Append the data of other data sets of this class."""
+
+    @abstractmethod
     def check_labels(self, scored: bool) -> None:
         """Raise now what training or scoring would raise later."""
 
+    def full_init(self) -> None:  # noqa: B027 (MMEngine's wrappers call it)
+        """The labels have been read already."""
+
+    def get_cat_ids(self, index: int) -> list[int]:
+        return [self.get_data_info(index)["gt_label"]]
+
     def __getitem__(self, index: int | Step) -> dict[str, Any]:
-        if isinstance(index, Step):
-            patches, sample = load_patches(self.views(index.crops), self.patch)
-            if self.augment.transforms:
-                patches = torch.from_numpy(np.stack(list(map(self._augmented, patches.numpy(), index.seeds))))
-            sample.gt_label = torch.from_numpy(index.labels)
-            sample.pairing = {name: torch.from_numpy(value) for name, value in index.pairing.items()}
-        else:
-            views, fields = self.group(index)
-            patches, sample = load_patches(views, self.patch)
-            sample.set_data(fields)
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[Any]) -> list[dict[str, Any]]:
+        """A batch, which a loader asks for in one call."""
+        if self.pipeline is not None:
+            return [self._through(self.pipeline, index) for index in indices]
+        if not isinstance(indices[0], Step):
+            return [self._load(views, fields) for views, fields in self.groups(indices)]
+        if len(indices) > 1:
+            raise InputError(
+                "here an item is a whole step: set batch_size=1, and size the batch in the sampler"
+            )
+        crops, labels, pairing, seeds = indices[0]
+        tensors = {name: torch.from_numpy(value) for name, value in pairing.items()}
+        return [
+            self._load(self.views(crops), {"gt_label": torch.from_numpy(labels), "pairing": tensors}, seeds)
+        ]
+
+    def _through(self, pipeline: Compose, index: int) -> dict[str, Any]:
+        info = self.get_data_info(index)
+        item = pipeline(dict(info))
+        for sample in packed_samples(item):
+            carried = {name: info[name] for name in _CARRIED if name in info and name not in sample}
+            sample.set_metainfo(carried)
+        return item
+
+    def _load(self, views: Sequence[View], fields: dict[str, Any], seeds: Any = None) -> dict[str, Any]:
+        patches, sample = load_patches(views, self.patch)
+        if self.augment.transforms and len(patches):
+            seeds = [None] * len(patches) if seeds is None else seeds
+            patches = torch.from_numpy(np.stack(list(map(self._augmented, patches.numpy(), seeds))))
+        sample.set_data(fields)
         return {"inputs": patches, "data_samples": sample}
 
-    def _augmented(self, patch: np.ndarray, seed: int) -> np.ndarray:
-        np.random.seed(seed)  # noqa: NPY002 (OpenMMLab's transforms draw from the global generators)
-        random.seed(int(seed))
+    def _augmented(self, patch: np.ndarray, seed: int | None) -> np.ndarray:
+        if seed is not None:
+            np.random.seed(seed)  # noqa: NPY002 (OpenMMLab's transforms draw from the global generators)
+            random.seed(int(seed))
         return self.augment({"img": patch})["img"]
+
+
+def is_grouped(dataset: Any) -> bool:
+    """Whether its items are our groups. A wrapper's items are those of what it wraps."""
+    return any(getattr(part, "grouped", False) for part in parts_of(dataset))
+
+
+def parts_of(dataset: Any) -> list[Any]:
+    """The data sets inside MMEngine's wrappers, or the data set itself."""
+    inner = getattr(dataset, "datasets", None) or [vars(dataset).get("dataset")]
+    return [dataset] if inner[0] is None else [part for wrapped in inner for part in parts_of(wrapped)]

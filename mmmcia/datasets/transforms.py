@@ -9,6 +9,7 @@ from mmcv.transforms import BaseTransform
 from torch.nn import functional as F
 
 from mmmcia.registry import TRANSFORMS
+from mmmcia.structures.sample import field, one_box
 from mmmcia.utils.errors import InputError
 
 
@@ -28,22 +29,24 @@ def zoomed_windows(boxes: np.ndarray, size: tuple[int, int], zoom_out: float) ->
 class JointPatchGeneration(BaseTransform):
     """Cut one patch that holds an object and its surroundings (Seo et al., 2023, section 3.3).
 
-    Reads ``img`` and ``box`` (x1, y1, x2, y2, inclusive; the whole image if absent), and replaces
-    ``img`` with the patch. The window is clipped to the image, not padded, and resized with antialiasing.
+    Reads ``img`` and one ``box``, ``bbox`` or ``gt_bboxes`` (x1, y1, x2, y2, inclusive; the whole image if
+    absent), and replaces ``img`` with the patch. The window is clipped to the image, not padded, and
+    resized with antialiasing.
 
     Args:
         size: the patch's side, or its height and width.
-        zoom_out: ZO; 1 is the plain crop.
+        zoom_out: ZO; 1 is the plain crop, and the default is 2.
         interpolation: ``bilinear`` or ``bicubic``.
     """
 
     def __init__(
-        self, size: int | Sequence[int] = 224, zoom_out: float = 2, interpolation: str = "bilinear"
+        self, size: int | Sequence[int] = 224, zoom_out: float | None = None, interpolation: str = "bilinear"
     ) -> None:
-        if zoom_out < 1 or interpolation not in ("bilinear", "bicubic"):
+        self.zoom_out = 2 if zoom_out is None else zoom_out
+        if self.zoom_out < 1 or interpolation not in ("bilinear", "bicubic"):
             raise InputError("zoom_out must be at least 1, and interpolation bilinear or bicubic")
         self.size = (size, size) if isinstance(size, int) else (size[0], size[1])
-        self.zoom_out = zoom_out
+        self._needs_box = zoom_out not in (None, 1)
         self.interpolation = interpolation
 
     def cut(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -60,8 +63,17 @@ class JointPatchGeneration(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         image = np.atleast_3d(results["img"])
-        box = results.get("box", (0, 0, image.shape[1], image.shape[0]))
-        results["img"] = self.cut(image, np.array([box], np.float64))[0]
+        if (given := field(results, "box")) is None and self._needs_box:
+            raise InputError(
+                "zoom_out needs a box, bbox or gt_bboxes in the data; for ready-made crops, set it to 1"
+            )
+        box = one_box((0, 0, np.inf, np.inf) if given is None else given)
+        moved = results.get("flip") or tuple(results.get("ori_shape", image.shape))[:2] != image.shape[:2]
+        if moved and np.isfinite(box).all() and given is not results.get("gt_bboxes"):
+            raise InputError(
+                "the image has changed and its box has not: put JointPatchGeneration right after loading"
+            )
+        results["img"] = self.cut(image, box[None])[0]
         results["img_shape"] = self.size
         return results
 

@@ -1,1 +1,1 @@
-"""Training and testing on MMEngine's runner, and the checkpoint format."""
+"""Training and testing on MMEngine's runner."""

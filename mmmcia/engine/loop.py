@@ -1,17 +1,24 @@
-"""A training loop that resumes at any step, at once and exactly."""
+"""A training loop that resumes at any step."""
 
+import random
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
+from mmengine import dist
 from mmengine.runner import EpochBasedTrainLoop
 
+from mmmcia.datasets.samplers.base import StepSampler
 from mmmcia.registry import LOOPS
 
 
 @LOOPS.register_module()
 class TrainLoop(EpochBasedTrainLoop):
-    """MMEngine's epoch loop, for samplers that draw whole steps. It ends by fitting on validation data.
+    """MMEngine's epoch loop, which can start and stop within an epoch, and always validates its last step.
+
+    With our samplers it resumes at once and exactly. With others, it loads the epoch's earlier batches again.
 
     Args:
         max_iters: run exactly so many steps, whatever ``max_epochs`` says.
@@ -25,30 +32,48 @@ class TrainLoop(EpochBasedTrainLoop):
             self._max_iters, self._max_epochs = max_iters, -(-max_iters // len(self.dataloader))
 
     def run(self) -> torch.nn.Module:
+        self._epoch = self._iter // len(self.dataloader)
         self.runner.call_hook("before_train")
         while self._going_on():
             self.run_epoch()
             self._decide_current_val_interval()
             if self._going_on() and self._epoch >= self.val_begin and self._epoch % self.val_interval == 0:
-                self.runner.validate(last=False)
-        self.runner.validate(last=True)
+                self._validate()
+        self._validate()
         self.runner.call_hook("after_train")
         return self.runner.model
 
     def _going_on(self) -> bool:
         return self._iter < self._max_iters and not self.stop_training
 
+    def _validate(self) -> None:
+        if self.runner.val_loop is not None:
+            # Each process has BN statistics of its own, and it is the first one's that are saved.
+            for buffer in self.runner.model.buffers():
+                dist.broadcast(buffer)
+            self.runner.val_loop.run()
+
     def run_epoch(self) -> None:
-        self.dataloader.sampler.start = self._iter
         self.runner.model.train()
         self.runner.call_hook("before_train_epoch")
-        for index, batch in enumerate(self.dataloader, self._iter % len(self.dataloader)):
+        for index, batch in enumerate(self._batches(), self._iter % len(self.dataloader)):
             # Dropout then depends on the step alone, and no generator's state has to be saved.
-            seed = np.random.SeedSequence([self.runner.seed, self._iter, self.runner.rank])
-            torch.manual_seed(int(seed.generate_state(1)[0]))
+            torch.manual_seed(self._seed(self._iter))
             self.run_iter(index, batch)
             if self._iter == self._max_iters:
                 break
         if self._iter % len(self.dataloader) == 0:
             self.runner.call_hook("after_train_epoch")
             self._epoch += 1
+
+    def _batches(self) -> Iterator[Any]:
+        """What is left of the epoch."""
+        if isinstance(self.dataloader.sampler, StepSampler):
+            self.dataloader.sampler.start = self._iter
+            return iter(self.dataloader)
+        np.random.seed(self._seed(self._epoch))  # noqa: NPY002 (OpenMMLab's transforms draw from it)
+        random.seed(self._seed(self._epoch))
+        return islice(self.dataloader, self._iter % len(self.dataloader), None)
+
+    def _seed(self, count: int) -> int:
+        return int(np.random.SeedSequence([self.runner.seed, count, self.runner.rank]).generate_state(1)[0])

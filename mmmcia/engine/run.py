@@ -1,5 +1,6 @@
 """Train and test from a config: what ``tools/train.py`` and ``tools/test.py`` do."""
 
+import copy
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,11 +9,25 @@ from typing import Any
 from mmengine import dist
 from mmengine.config import Config
 
-from mmmcia.engine.checkpoint import check_buildable, plain, read_checkpoint, stored_model, versions
-from mmmcia.engine.config import fill, fill_from_top_level, load_config
-from mmmcia.engine.runner import FROM_DATA, Runner
+from mmmcia.config.filling import FROM_DATA, fill, fill_from_top_level, in_scope, is_encoder
+from mmmcia.config.loading import dictionaries, load_config, set_data_root
+from mmmcia.engine.runner import Runner
 from mmmcia.engine.show import show_results
+from mmmcia.evaluation.base import reporting
+from mmmcia.models.checkpoint import (
+    check_buildable,
+    plain,
+    read_checkpoint,
+    rebuildable,
+    stored_model,
+    versions,
+    without_folders,
+)
+from mmmcia.registry import RUNNERS
+from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
+
+_FLIPS = [{"type": "RandomFlip", "prob": probability} for probability in (0.0, 1.0)]
 
 
 def configure(
@@ -25,17 +40,22 @@ def configure(
 ) -> Config:
     config = load_config(path, options)
     if data_root is not None:
-        fill(config, {"data_root": str(data_root)}, replace=True)
+        set_data_root(config, data_root)
     config.work_dir = str(work_dir or config.get("work_dir") or Path("work_dirs", Path(path).stem))
     config.launcher = launcher
     return config
+
+
+def build_runner(config: Config) -> Any:
+    """Ours, unless the config names another."""
+    return RUNNERS.build(config) if config.get("runner_type") else Runner.from_cfg(config)
 
 
 def train(config: Config, resume: bool | str = False) -> Runner:
     """``resume`` is True for the work folder's last checkpoint, or the path of one."""
     if resume:
         config.resume, config.load_from = True, None if resume is True else resume
-    runner = Runner.from_cfg(config)
+    runner = build_runner(config)
     runner.train()
     return runner
 
@@ -51,36 +71,77 @@ def test(
     The model and its patch are the checkpoint's, so that settings given only at training time hold.
     The config supplies the data and the metric, and ``options`` override both.
     """
-    _adopt_model(config, checkpoint)
-    config.merge_from_dict({k: v for k, v in (options or {}).items() if k.startswith(("model.", "patch."))})
-    fill(config.test_dataloader, {"patch": config.patch}, replace=True)
+    if not config.get("test_dataloader"):
+        raise InputError("this config has no test_dataloader")
+    content = read_checkpoint(checkpoint, stock=True)
+    if "model" in content:
+        _adopt_model(config, content, checkpoint, options or {})
+    if config.get("tta_model"):
+        _augment_at_test_time(config)
     config.resume, config.load_from = False, str(checkpoint)
-    runner = Runner.from_cfg(config)
+    runner = build_runner(config)
     report: dict[str, Any] = plain(runner.test())
     if not dist.is_main_process():
         return {}
     report = {name: value for name, value in report.items() if not name.startswith("solver/")}
-    for metric in runner.reporting(runner.test_evaluator):
+    ours = reporting(runner.test_evaluator)
+    if show_dir is not None and not ours:
+        raise InputError("--show-dir draws what mmmcia.IPAAMetric or mmmcia.CGMMetric found; add one of them")
+    for metric in ours:
         report |= metric.report
         if show_dir is not None:
-            show_results(Path(show_dir), metric)
-    training = {name: runner.training.get(name) for name in ("seed", "epoch", "iter")}
-    return report | {
-        "provenance": {
-            "checkpoint": str(checkpoint),
-            "config": plain(runner.cfg.to_dict()),
-            "training": training | {"config": json.loads(runner.training.get("settings", "null"))},
-            "versions": versions(),
-        }
+            names = {"checkpoint": checkpoint, "config": config.filename, "data": config.get("data_root")}
+            show_results(Path(show_dir), metric, {k: Path(v).name for k, v in names.items() if v})
+    meta = content["meta"]
+    training = {name: meta.get(name) for name in ("seed", "epoch", "iter")}
+    provenance = {
+        "checkpoint": str(checkpoint),
+        "config": runner.cfg.to_dict(),
+        "training": training | {"config": json.loads(meta.get("settings", "null"))},
+        "versions": versions(),
     }
+    return report | {"provenance": without_folders(plain(provenance))}
 
 
-def _adopt_model(config: Config, path: PathLike) -> None:
-    checkpoint = read_checkpoint(path)
-    own = Config(plain({"model": config.model, "patch": config.patch}))
+def _adopt_model(
+    config: Config, checkpoint: dict[str, Any], path: PathLike, options: Mapping[str, Any]
+) -> None:
+    own = copy.deepcopy(config)
     fill_from_top_level(own)
-    fill(own, {name: checkpoint["meta"].get(name) for name in FROM_DATA})
+    with in_scope(own):
+        fill(own.model, {name: checkpoint["meta"].get(name) for name in FROM_DATA})
     # A config is a program that the user chose to run, so a model that it spells out needs no vetting.
-    if (stored_model(own.model), stored_model(own.patch)) != (checkpoint["model"], checkpoint["patch"]):
+    if (stored_model(own.model), stored_model(own.get("patch", {}))) != (
+        checkpoint["model"],
+        checkpoint["patch"],
+    ):
         check_buildable(checkpoint, path)
-    config.model, config.patch = checkpoint["model"], checkpoint["patch"]
+    config.model, config.patch = rebuildable(checkpoint["model"]), checkpoint["patch"]
+    config.pop("data_preprocessor", None)
+    config.merge_from_dict({k: v for k, v in options.items() if k.startswith(("model.", "patch."))})
+    if unread := [name for name in options if "data_preprocessor" in name]:
+        raise InputError(f"{unread[0]} cannot apply: the checkpoint holds the pixel statistics")
+    for part in dictionaries(config.test_dataloader):
+        if part.get("patch"):
+            part["patch"] = config.patch
+
+
+def _augment_at_test_time(config: Config) -> None:
+    """As MMPretrain's ``--tta``: by default, each crop is also seen mirrored."""
+    kind, dataset = str(config.tta_model["type"]).rpartition(".")[2], config.test_dataloader.dataset
+    usual = kind in ("AverageClsScoreTTA", "AverageEmbeddingTTA")
+    if is_encoder(config) and usual and not config.get("tta_pipeline"):
+        config.model.flip = True
+        return
+    if not dataset.get("pipeline"):
+        raise InputError(
+            "this tta_model or tta_pipeline needs a test set with a pipeline; or set model.flip=True"
+        )
+    *steps, pack = dataset.pipeline
+    dataset.pipeline = config.get("tta_pipeline") or [
+        *steps,
+        {"type": "TestTimeAug", "transforms": [_FLIPS, [pack]]},
+    ]
+    fill_from_top_level(config)
+    wrapper = {"type": "mmmcia.AverageEmbeddingTTA"} if usual else config.tta_model
+    config.model = {**wrapper, "module": config.model}

@@ -1,20 +1,26 @@
 """The one model of both tasks: a crop in, an embedding out."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from mmengine.model import BaseModel
+from mmengine.model import BaseModel, BaseModule
+from mmpretrain.models import ClsHead
 
-from mmmcia.models.backbones.separate_patches import SeparatePatches
-from mmmcia.models.backbones.transformer import run_transformer
+from mmmcia.models.backbones.timm_model import TimmBackbone, is_timm
+from mmmcia.models.backbones.transformer import check_transformer, run_transformer
 from mmmcia.models.build import build_part
+from mmmcia.models.fine_tuning import start_from
+from mmmcia.models.heads.center_pooling import CenterPoolingHead
+from mmmcia.models.necks.graph_relation import check_graph_is_read
 from mmmcia.models.necks.tokens import ClassTokenNeck
 from mmmcia.models.precision import reduced_precision
-from mmmcia.models.weights import load_pretrained
-from mmmcia.registry import MODELS
-from mmmcia.structures.sample import CropSample, Place, place_of
+from mmmcia.models.preprocessor import CropPreprocessor, preprocessor_config
+from mmmcia.models.weights import PixelStatistics, load_pretrained, load_whole, read_source, state_of, under
+from mmmcia.registry import MODELS, class_of
+from mmmcia.structures.sample import Place, cameras_of, place_of
 from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError
 
@@ -27,8 +33,12 @@ class Encoder(BaseModel):
     """Backbone, optional neck, head.
 
     Args:
-        pretrained: weights for the backbone: a Hugging Face repository of timm's, or a local file.
+        head: one of ours, or a classification head of MMPretrain's, whose input is then the embedding.
+        pretrained: weights for the backbone: a Hugging Face repository of timm's, a folder or a file.
+            A backbone that names weights itself takes those instead.
         precision: ``auto`` (bf16 where the hardware has it), ``bf16`` or ``fp32``.
+        flip: outside training, give the mean of the embeddings of a patch and of its mirror image.
+        trained: the model comes from a checkpoint, which opens even if its parts do not suit each other.
     """
 
     def __init__(
@@ -38,16 +48,31 @@ class Encoder(BaseModel):
         neck: dict[str, Any] | None = None,
         pretrained: str | None = None,
         precision: str = "auto",
+        flip: bool = False,
         data_preprocessor: dict[str, Any] | None = None,
         init_cfg: dict[str, Any] | None = None,
+        trained: bool = False,
     ) -> None:
-        super().__init__(build_part(data_preprocessor or {"type": "mmmcia.CropPreprocessor"}), init_cfg)
+        super().__init__(build_part(preprocessor_config(data_preprocessor)), init_cfg)
+        head_class = class_of(head, MODELS)
+        if is_timm(backbone) and backbone.get("global_pool") is None and _reads_maps(neck, head_class):
+            backbone = {**backbone, "global_pool": ""}
+        if issubclass(head_class, ClsHead):
+            if "in_channels" not in head:
+                raise InputError(f"{head_class.__name__} has no in_channels: use mmmcia.EmbeddingHead")
+            head = {"type": "mmmcia.EmbeddingHead", "loss_id": head, "bn_neck": False} | {
+                name: head.get(name) for name in ("in_channels", "num_classes")
+            }
         self.backbone = build_part(backbone)
         self.neck = build_part(neck) if neck else None
         self.head = build_part(head)
-        self.pretrained = pretrained
-        self.precision = precision
-        self.backbone_frozen = False
+        self.pretrained, self.precision, self.flip = pretrained, precision, flip
+        if isinstance(self.neck, ClassTokenNeck):
+            check_transformer(self.backbone)
+        if self.neck is not None and not trained:
+            check_graph_is_read([self.neck, self.head])
+        # MMEngine would unpickle these files, and overlook the weights that do not fit.
+        self._sources = {name: c for name, module in self.named_modules() if (c := _take_pretrained(module))}
         for module in self.backbone.modules():
             if isinstance(module, torch.nn.Conv2d):
                 module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
@@ -58,42 +83,93 @@ class Encoder(BaseModel):
         return getattr(self.neck, "cameras", ())
 
     def init_weights(self) -> None:
-        super().init_weights()
-        if not self.init_cfg:
+        if not self._is_init:
+            super().init_weights()
             self.load_pretrained()
 
     def load_pretrained(self) -> None:
-        if self.pretrained:
-            separate = isinstance(self.backbone, SeparatePatches)
-            for backbone in self.backbone.children() if separate else [self.backbone]:
-                load_pretrained(backbone, self.pretrained)
+        """Load the weights that the config names. The model's own ``init_cfg`` has the last word."""
+        sources, timm = dict(self._sources), [m for m in self.modules() if isinstance(m, TimmBackbone)]
+        whole = sources.pop("", None)
+        for backbone in timm:
+            self.expect(PixelStatistics.of_timm(backbone.timm_model.pretrained_cfg))
+            if backbone.checkpoint_path:
+                self.expect(load_pretrained(backbone, backbone.checkpoint_path))
+            elif backbone.pretrained:
+                backbone.download()
+        named = any(b.pretrained or b.checkpoint_path for b in timm) or any(map(_is_backbone, sources))
+        if self.pretrained and not named and not whole:
+            self.expect(load_pretrained(self.backbone, self.pretrained))
+        for name, config in sources.items():
+            part, source, prefix = self.get_submodule(name), config["checkpoint"], config.get("prefix")
+            if _is_backbone(name):
+                self.expect(load_pretrained(part, source, prefix))
+            else:
+                weights = state_of(read_source(source))
+                load_whole(part, under(prefix, weights) if prefix else weights, source)
+        if whole:
+            content, prefix = read_source(whole["checkpoint"]), whole.get("prefix")
+            start_from(self, under(prefix, state_of(content)) if prefix else content, whole["checkpoint"])
+
+    def expect(self, statistics: PixelStatistics | None) -> None:
+        """Give the backbone the input that its weights were trained on, unless the config states another."""
+        preprocessor = self.data_preprocessor
+        if statistics is None or not isinstance(preprocessor, CropPreprocessor) or preprocessor.stated:
+            return
+        order = 1 if statistics.rgb == preprocessor.to_rgb else -1
+        preprocessor.mean.copy_(torch.tensor(statistics.mean[::order]))
+        preprocessor.std.copy_(torch.tensor(statistics.std[::order]))
+        for module in self.backbone.modules() if order < 0 else ():
+            if isinstance(module, torch.nn.Conv2d) and module.in_channels == 3:
+                module.weight.data.copy_(module.weight.data.flip(1))
+
+    def get_layer_depth(self, name: str) -> tuple[int, int]:
+        """For MMPretrain's layer-wise decay: a parameter's layer, and the number of layers."""
+        backbone = getattr(self.backbone, "centre", self.backbone)
+        try:
+            return backbone.get_layer_depth(
+                re.sub(r"^backbone\.(centre|surroundings)", "backbone", name), "backbone."
+            )
+        except (AttributeError, NotImplementedError) as error:
+            raise InputError(
+                f"this {type(backbone).__name__} does not number its layers, as layer-wise decay needs; "
+                "set rates with paramwise_cfg.custom_keys"
+            ) from error
 
     def extract_feat(self, inputs: torch.Tensor, place: Place | None) -> Any:
         """What the head reads, from normalised (n, 3, H, W) patches."""
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.backbone_frozen):
-            if isinstance(self.neck, ClassTokenNeck):
-                if self.backbone_frozen:
-                    raise InputError("a token neck learns through the backbone, which cannot be frozen")
-                if place is None and self.cameras:
-                    raise InputError(f"{type(self.neck).__name__} needs the camera and box of each crop")
-                features = run_transformer(self.backbone, inputs, *self.neck.inputs(inputs.shape[0], place))
-            else:
-                features = self.backbone(inputs)
+        if isinstance(self.neck, ClassTokenNeck):
+            if place is None and self.cameras:
+                raise InputError(f"{type(self.neck).__name__} needs the camera and box of each crop")
+            features = run_transformer(self.backbone, inputs, *self.neck.inputs(inputs.shape[0], place))
+        else:
+            features = self.backbone(inputs)
         return features if self.neck is None else self.neck(features)
 
     def embed(self, inputs: torch.Tensor, place: Place | None = None) -> torch.Tensor:
-        """(n, D) float32 embeddings, in one pass."""
+        """(n, D) float32 embeddings."""
         with reduced_precision(self.precision, inputs.device):
-            return self.head(self.extract_feat(inputs, place))
+            embeddings = self.head(self.extract_feat(inputs, place))
+            if self.flip and not self.training:
+                embeddings = (embeddings + self.head(self.extract_feat(inputs.flip(3), place))) / 2
+        return embeddings
 
     def forward(
-        self, inputs: torch.Tensor, data_samples: Sequence[CropSample] | None = None, mode: str = "tensor"
+        self, inputs: torch.Tensor, data_samples: Sequence[Any] | None = None, mode: str = "tensor"
     ) -> Any:
         """Embeddings (``tensor``), losses (``loss``) or the samples with ``pred_feature`` (``predict``)."""
-        place = place_of(data_samples, self.cameras, inputs.device) if data_samples and self.cameras else None
+        place = None
+        if data_samples and self.cameras:
+            place = place_of(
+                data_samples, self.cameras, inputs.device, getattr(self.neck, "reads_boxes", True)
+            )
         if mode == "tensor":
             return self.embed(inputs, place)
         if mode == "loss":
+            if self.cameras and (unknown := set(cameras_of(data_samples or ())) - {*self.cameras, ""}):
+                raise InputError(
+                    f"the data has camera {min(unknown)!r}, and model.neck.cameras lists {list(self.cameras)}"
+                )
             with reduced_precision(self.precision, inputs.device):
                 return self.head.loss(self.extract_feat(inputs, place), data_samples)
         if mode == "predict":
@@ -113,6 +189,27 @@ class Encoder(BaseModel):
                 "Try a lower learning rate, or model.precision=fp32"
             )
         return loss, logged
+
+
+def _reads_maps(neck: Any, head_class: type) -> bool:
+    if neck:
+        return not (isinstance(neck, Mapping) and issubclass(class_of(neck, MODELS), ClassTokenNeck))
+    return issubclass(head_class, CenterPoolingHead)
+
+
+def _is_backbone(name: str) -> bool:
+    return name in ("backbone", "backbone.centre", "backbone.surroundings")
+
+
+def _take_pretrained(module: torch.nn.Module) -> Mapping[str, Any] | None:
+    """Remove the ``Pretrained`` entry from a module's ``init_cfg``, and return it."""
+    if not isinstance(module, BaseModule) or not module.init_cfg:
+        return None
+    entries = [module.init_cfg] if isinstance(module.init_cfg, Mapping) else module.init_cfg
+    taken = next((entry for entry in entries if entry["type"] == "Pretrained"), None)
+    if taken:
+        module.init_cfg = [entry for entry in entries if entry is not taken]
+    return taken
 
 
 def batches(count: int, pixels: int, device: torch.device, threads: int = 1) -> list[slice]:

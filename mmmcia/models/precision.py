@@ -29,7 +29,9 @@ def uses_bf16(precision: str, device: torch.device) -> bool:
 
 
 def reduced_precision(precision: str, device: torch.device) -> AbstractContextManager:
-    """bf16 where asked for. Otherwise fp32, unless the caller's autocast says so, as ``--amp``'s does."""
+    """bf16 where asked for, or else fp32. A caller's autocast, such as ``--amp``'s, holds unless bf16 is."""
+    if precision == "auto" and device.type == "cuda" and torch.is_autocast_enabled():
+        return nullcontext()
     if uses_bf16(precision, device):
         return torch.autocast(device.type, torch.bfloat16)
     if device.type == "cpu" and onednn.is_quicker() and not _needs_stock_operators():

@@ -1,6 +1,12 @@
-"""What this machine's processor can do."""
+"""What this machine's processors can do."""
 
 import os
+from typing import TYPE_CHECKING
+
+from mmmcia.utils.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
 
 
 def usable_cores() -> int:
@@ -12,3 +18,18 @@ def cpu_has_bf16() -> bool:
     import torch
 
     return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
+def resolve_device(name: str | None = None) -> "torch.device":
+    """The device of that name. By default CUDA or else the CPU: any other must be asked for."""
+    import torch
+
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError as error:
+        raise InputError(f"unknown device {name!r}; use cpu, cuda, cuda:1 or mps") from error
+    backend = getattr(torch.backends if device.type == "mps" else torch, device.type, None)
+    present = device.type == "cpu" or (backend is not None and backend.is_available())
+    if not present or (device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count()):
+        raise InputError(f"device {name}: PyTorch finds no such GPU")
+    return device

@@ -1,20 +1,29 @@
-"""Work-arounds that must run at import. Those for training are in ``engine/runner.py``."""
+"""Work-arounds for OpenMMLab that must hold under any runner. The rest are in ``engine/runner.py``."""
 
 import importlib
+import inspect
+import pkgutil
 import warnings
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-SHIPPED_CONFIGS = Path(__file__).parent.parent / ".mim" / "configs"
+_PACKAGE = Path(__file__).parent.parent
+_IN_PACKAGE = _PACKAGE / ".mim" / "configs"  # in a checkout it is a link, which Git on Windows leaves out
+SHIPPED_CONFIGS = _IN_PACKAGE if _IN_PACKAGE.is_dir() else _PACKAGE.parent / "configs"
 
 
+@cache
 def import_mmpretrain() -> None:
     """Import mmpretrain's models without its multimodal ones, where those cannot be imported.
 
     They load whenever transformers and pycocotools are both installed, and die on transformers 5.
     """
+    import numpy as np
     from mmpretrain.utils import dependency
 
+    vars(np).setdefault("in1d", lambda *args: np.isin(*args).ravel())  # for RetrievalRecall on NumPy 2.4
     if dependency.satisfy_requirement("transformers>=4.56"):
         dependency.WITH_MULTIMODAL = False
     with warnings.catch_warnings():
@@ -27,8 +36,8 @@ def import_mmpretrain() -> None:
 
 
 @cache
-def resolve_shipped_bases() -> None:
-    """Let ``_base_`` name ``mmmcia::<config>``.
+def mend_mmengine() -> None:
+    """Let ``_base_`` name ``<package>::<config>``, and give back a function that Python 3.14 removed.
 
     MMEngine's own look-up has a fixed list of packages, refuses a config outside a sub-folder, and
     needs ``pkg_resources``, which setuptools no longer has.
@@ -37,9 +46,33 @@ def resolve_shipped_bases() -> None:
 
     look_up = Config._get_cfg_path
 
-    def with_ours(cfg_path: str, filename: str) -> tuple[str, str | None]:
-        if cfg_path.startswith("mmmcia::"):
-            return str(SHIPPED_CONFIGS / cfg_path.removeprefix("mmmcia::")), None
-        return look_up(cfg_path, filename)
+    def find_base(base: str, filename: str) -> tuple[str, str | None]:
+        for prefix in ("mmmcia::", f"{_PACKAGE}/.mim/configs/"):
+            if base.startswith(prefix):
+                return str(SHIPPED_CONFIGS / base.removeprefix(prefix)), None
+        package, _, name = base.partition("::")
+        if name and (spec := find_spec(package)) and spec.origin:
+            return str(
+                Path(spec.origin).parent / ".mim" / "configs" / f"{name.removesuffix('.py')}.py"
+            ), package
+        return look_up(base, filename)
 
-    Config._get_cfg_path = staticmethod(with_ours)
+    Config._get_cfg_path = staticmethod(find_base)
+    vars(pkgutil).setdefault("find_loader", lambda name: getattr(find_spec(name), "loader", None))
+
+
+def take_hooks(runner: Any = None, *more: str) -> None:
+    """Give a runner the hooks that check our parts and feed our metrics, unless it has them.
+
+    MMEngine hands a sampler or a metric no runner, and a stock config lists none of our hooks. So by
+    default this finds the runner that is building the caller, if one is.
+    """
+    from mmengine.runner import Runner
+
+    frame = inspect.currentframe()
+    while runner is None and frame is not None:
+        caller = frame.f_locals.get("self") if frame.f_code.co_name.startswith("build_") else None
+        runner, frame = caller if isinstance(caller, Runner) else None, frame.f_back
+    for name in ("CheckHook", "FeatureHook", *more) if runner is not None else ():
+        if not any(type(hook).__name__ == name for hook in runner.hooks):
+            runner.register_hook({"type": f"mmmcia.{name}"})

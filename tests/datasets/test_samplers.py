@@ -1,10 +1,10 @@
 from collections import Counter
 from itertools import islice
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from mmmcia.datasets.crops import CropDataset
 from mmmcia.datasets.samplers import IdentitySampler, SceneSampler, ViewPairSampler
 from mmmcia.datasets.samplers.view_pairs import draw_triplets
 from mmmcia.datasets.scenes import SceneDataset
@@ -23,9 +23,10 @@ def described(dataset):
 
 
 def crops_with(counts):
-    return SimpleNamespace(
-        labels=np.random.default_rng(0).permutation(np.arange(len(counts)).repeat(counts)), source="t"
-    )
+    dataset = CropDataset.__new__(CropDataset)
+    dataset.labels = np.random.default_rng(0).permutation(np.arange(len(counts)).repeat(counts))
+    dataset.source, dataset.pipeline = "t", None
+    return dataset
 
 
 def test_an_epoch_visits_every_ordered_view_pair_with_sound_triplets(scenes):

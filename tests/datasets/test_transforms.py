@@ -5,6 +5,7 @@ from PIL import Image
 from mmmcia.datasets.patches import load_patches, whole_view
 from mmmcia.datasets.transforms import JointPatchGeneration, RandomErasing, clip_boxes, zoomed_windows
 from mmmcia.structures import View
+from mmmcia.utils.errors import InputError
 
 IMAGE = np.random.default_rng(0).integers(256, size=(90, 160, 3), dtype=np.uint8)
 
@@ -32,6 +33,19 @@ def test_a_patch_is_pillows_antialiased_resize(interpolation, size):
         transform.size[::-1], Image.Resampling[interpolation.upper()]
     )
     assert np.abs(patch.astype(int) - np.asarray(resized)).max() <= 2
+
+
+@pytest.mark.parametrize("key", ["bbox", "gt_bboxes"])
+def test_a_stock_pipelines_box_is_zoomed_out(key):
+    transform, box = JointPatchGeneration((41, 43), 2), np.float32([[40, 30, 61, 50]])
+    assert np.array_equal(transform({"img": IMAGE, key: box})["img"], IMAGE[20:61, 29:72])
+    with pytest.raises(InputError, match="one box"):
+        transform({"img": IMAGE, key: box.repeat(2, 0)})
+
+
+def test_a_box_that_an_earlier_transform_left_behind_is_refused():
+    with pytest.raises(InputError, match="right after loading"):
+        JointPatchGeneration()({"img": IMAGE, "bbox": (40, 30, 61, 50), "ori_shape": (180, 320)})
 
 
 def test_each_image_is_decoded_once_and_an_empty_view_not_at_all(monkeypatch):

@@ -6,9 +6,13 @@ import torch
 import yaml
 from support import ROOT
 
-from mmmcia.engine.config import fill, fill_from_top_level, load_config
+from mmmcia.association.distances import distance_named
+from mmmcia.association.protocol import score_association
+from mmmcia.config.filling import fill, fill_from_top_level
+from mmmcia.config.loading import load_config
 from mmmcia.models.build import build_part
 from mmmcia.registry import DATA_SAMPLERS, DATASETS
+from mmmcia.retrieval.scores import Embedded, score_draws, score_leave_one_out
 from mmmcia.utils.errors import InputError
 
 CONFIGS = sorted(
@@ -27,7 +31,7 @@ TABLE_2 = {  # millions of parameters
 def parameters(name, **facts):
     config = load_config(ROOT / "configs" / name)
     fill_from_top_level(config)
-    fill(config, facts)
+    fill(config.model, facts)
     with torch.device("meta"), pytest.MonkeyPatch.context() as patch:  # shapes without values
         linspace = torch.linspace
         patch.setattr(torch, "linspace", lambda *args: linspace(*args, device="cpu"))
@@ -67,7 +71,8 @@ def test_a_config_takes_a_training_and_a_test_step(name, scenes_root, crops_tabl
     )
     fill_from_top_level(config)
     sizes = {"triplets": 2, "view_pairs": 1, "views": 2, "identities": 2, "instances": 2}
-    fill(config.train_dataloader.sampler, sizes, replace=True)
+    sampler = config.train_dataloader.sampler
+    sampler.update({name: size for name, size in sizes.items() if name in sampler})
     dataset = DATASETS.build(config.train_dataloader.dataset)
     fill(config.model, dataset.metainfo)
     with (
@@ -95,20 +100,28 @@ def test_a_config_takes_a_training_and_a_test_step(name, scenes_root, crops_tabl
     assert not unused or config.get("find_unused_parameters")  # several GPUs would stop at them
     optimiser.step()
 
-    views, fields = dataset.group(0)
+    ((views, fields),) = dataset.groups([0] if of_scenes else range(12))
     if of_scenes:
         views = [view.select(np.argsort(view.identities)[:4]) for view in views[:2]]
         fields = {"scene": type(fields["scene"])("small", tuple(views))}
-    else:
-        views, fields = (
-            views[:12],
-            {"crops": fields["crops"].select(slice(12)), "is_query": fields["is_query"][:12]},
-        )
-    dataset.group = lambda index: (views, fields)
+    dataset.groups = lambda indices: [(views, fields)]
     evaluator = Evaluator(config.test_evaluator)
     with torch.no_grad():
-        evaluator.process(model.eval().test_step(pseudo_collate([dataset[0]])))
-    assert 0 < evaluator.evaluate(1)["AP" if of_scenes else "mAP"] <= 100
+        (sample,) = model.eval().test_step(pseudo_collate([dataset[0]]))
+    evaluator.process([sample])
+    embeddings = sample.pred_feature.numpy()
+    assert len(np.unique(embeddings, axis=0)) == len(embeddings) == (8 if of_scenes else 12)
+    if of_scenes:
+        distance = distance_named(config.test_evaluator.get("distance", "euclidean"))
+        options = {"esc": config.test_evaluator.get("esc", False), "distance": distance}
+        assert (
+            evaluator.evaluate(1)["AP"] == score_association([fields["scene"]], [embeddings], **options)["AP"]
+        )
+    else:
+        items = Embedded(embeddings, fields["crops"].identities, fields["crops"].cameras)
+        draws = config.test_evaluator.get("draws")
+        expected = score_draws(items, draws=draws) if draws else score_leave_one_out(items)
+        assert evaluator.evaluate(12)["mAP"] == pytest.approx(expected["mAP"])
 
 
 _NOISE = torch.randn(4096 * 1025, generator=torch.Generator().manual_seed(0))

@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import TINY, figures, free_port, launch, run_program, weights
 
-from mmmcia.engine.runner import last_checkpoint
+from mmmcia.engine.state import last_checkpoint
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 

@@ -8,7 +8,7 @@ import torch
 from support import HAS_GPU, TASKS, TINY, assert_same_weights, figures, free_port, launch, weights
 
 from mmmcia.apis import load_model
-from mmmcia.engine.runner import last_checkpoint
+from mmmcia.engine.state import last_checkpoint
 
 pytestmark = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 

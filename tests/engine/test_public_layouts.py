@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from support import TINY
 
+from mmmcia.config.loading import load_config
 from mmmcia.engine import run
-from mmmcia.engine.config import load_config
-from mmmcia.engine.runner import last_checkpoint
+from mmmcia.engine.state import last_checkpoint
 from mmmcia.utils.images import write_image
 
 TRAIN, TEST, CAMERAS = range(1, 5), range(5, 8), (1, 2, 3)
@@ -77,7 +77,7 @@ def test_a_config_trains_and_tests_on_its_layout(name, write, protocol):
     options = {"model": load_config(TINY["retrieval"]).model, "patch.size": 32, "log_level": "ERROR"}
     options |= {"train_cfg.max_iters": 2, "train_dataloader.sampler.identities": 2}
     runner = run.train(run.configure(name, options, data_root="data", work_dir="w"))
-    assert runner.encoder.head.classifier.out_features == len(TRAIN)
+    assert runner.model.head.classifier.out_features == len(TRAIN)
     assert (
         protocol in run.test(run.configure(name, options, data_root="data"), last_checkpoint("w"))["protocol"]
     )

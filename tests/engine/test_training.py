@@ -11,7 +11,7 @@ import torch
 from support import ROOT, TASKS, TINY, assert_same_weights, run_program, weights
 
 from mmmcia.engine import run
-from mmmcia.engine.runner import last_checkpoint
+from mmmcia.engine.state import last_checkpoint
 
 NO_SOLVER = ("--cfg-options", "val_evaluator.solve=False")
 
@@ -157,7 +157,7 @@ def test_a_new_run_does_not_overwrite_an_old_one(mmmcia, trained, crops_table):
 
 @pytest.mark.parametrize(("device", "cause"), [("cpu", "needs a GPU"), ("cuda", "means fp16")])
 def test_amp_is_refused_where_it_cannot_hold(mmmcia, monkeypatch, device, cause):
-    monkeypatch.setattr("mmmcia.cli.run.get_device", lambda: device)
+    monkeypatch.setattr("mmmcia.cli.run.resolve_device", lambda name: torch.device(device))
     assert cause in mmmcia("train", TINY["retrieval"], "--amp", "--precision", "fp32", fails=True)
 
 
@@ -165,16 +165,16 @@ def test_the_frozen_backbone_gets_no_gradient_update_or_statistics(crops_table):
     options = {"custom_hooks": [dict(type="mmmcia.FrozenWarmupHook", until=1)], "train_cfg.max_iters": 2}
     options["optim_wrapper.optimizer.lr"] = 1
     runner = run.Runner.from_cfg(run.configure(TINY["retrieval"], options, data_root=crops_table))
-    runner.encoder.init_weights()
-    before = {name: value.clone() for name, value in runner.encoder.state_dict().items()}
+    runner.model.init_weights()
+    before = {name: value.clone() for name, value in runner.model.state_dict().items()}
     runner.train()
     changed = {
         name.split(".")[0]
-        for name, value in runner.encoder.state_dict().items()
+        for name, value in runner.model.state_dict().items()
         if not value.equal(before[name])
     }
     assert changed == {"neck", "head"}
-    assert not any(p in runner.optim_wrapper.optimizer.state for p in runner.encoder.backbone.parameters())
+    assert not any(p in runner.optim_wrapper.optimizer.state for p in runner.model.backbone.parameters())
 
 
 def test_hrcns_schedule_is_the_authors(crops_table):

@@ -1,33 +1,38 @@
 """The configs of examples/, under the launchers that they are written for."""
 
-import csv
-import importlib.util
+import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
+from mixing.set_ups import MMPRETRAIN_TOOLS
 from support import ROOT, TINY, run_program
 
-from mmmcia.engine.runner import last_checkpoint
+from mmmcia.engine.state import last_checkpoint
 
 SHORT = ["patch.size=64", "train_cfg.max_iters=1", "train_dataloader.sampler.identities=2"]
 
 
-def test_mmpretrains_own_train_py_runs_our_neck_losses_and_metric(crops_table):
-    with crops_table.open() as file:
-        for row in csv.DictReader(file):
-            folder = Path("data/crops", row["split"], row["identity"])
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.copy(crops_table.parent / row["image"], folder)
-    train = Path(importlib.util.find_spec("mmpretrain").origin).parent / ".mim/tools/train.py"
-    options = ("--cfg-options", "train_cfg.max_epochs=1")
-    log = run_program(train, ROOT / "examples/mmpretrain_hrcn.py", "--work-dir", "w", *options).stdout
-    assert re.search(r"loss_triplet: \d.*loss_id: \d", log) and re.search(r"mAP: \d+.*mCGM: \d+", log)
+def test_mmpretrains_own_train_py_runs_the_hrcn_example(crops_table):
+    options = ["train_cfg.max_epochs=1", "train_cfg.val_interval=1", "train_dataloader.batch_size=16"]
+    options += ["train_dataloader.sampler.identities=4", "default_hooks.logger.type=LoggerHook"]
+    example, data = ROOT / "examples/mmpretrain_hrcn.py", {"CROPS": str(crops_table), "IDENTITIES": "8"}
+    log = run_program(MMPRETRAIN_TOOLS / "train.py", example, "--cfg-options", *options, **data).stdout
+    assert re.search(r"loss_triplet: \d.*loss_id: \d", log)
+    assert float(re.search(r"mAP: ([\d.]+).*mCGM: \d+", log)[1]) > 15  # chance is under 10
+
+
+def test_mmpretrains_own_train_py_runs_the_association_example(data):
+    for split in ("train", "val"):
+        Path(f"{split}.json").write_text(json.dumps(dict(metainfo={}, data_list=data.boxes(split)[:400])))
+    example, options = ROOT / "examples/mmpretrain_p3de.py", ("--cfg-options", "train_cfg.max_epochs=1")
+    log = run_program(MMPRETRAIN_TOOLS / "train.py", example, *options, SCENES=".").stdout
+    assert re.search(r"loss_triplet: \d", log) and "solver/IPAA-100: " in log
+    assert float(re.search(r" AP: ([\d.]+).*IPAA-100: \d+", log)[1]) > 8  # chance is about 4
 
 
 def test_an_inheriting_config_trains_swin_and_logs_to_tensorboard(mmmcia, crops_table):

@@ -19,8 +19,24 @@ def count(text: str) -> int:
     return int(text)
 
 
+def add_device(parser: Parser) -> None:
+    parser.add_argument("--device", help="such as cpu, cuda:1 or mps (default: CUDA if there is a GPU)")
+
+
+def add_import(parser: Parser) -> None:
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="run this .py file or module first, to register a part of your own",
+    )
+
+
 def add_model(parser: Parser) -> None:
     parser.add_argument("--model", type=Path, help="a checkpoint (default: a pretrained general encoder)")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    add_device(parser)
+    add_import(parser)
     parser.add_argument("--precision", choices=("auto", "bf16", "fp32"), default="auto")
     parser.add_argument("--runtime", choices=("torch", "openvino"), default="torch")

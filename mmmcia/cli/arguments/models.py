@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mmmcia.cli.arguments.common import command
+from mmmcia.cli.arguments.common import add_import, command
 
 
 def add(commands: Any) -> None:
@@ -23,3 +23,5 @@ def add(commands: Any) -> None:
     explain.add_argument("--cameras", nargs=2, default=("", ""), metavar="NAME")
     explain.add_argument("--model", type=Path, help="a checkpoint (default: the general encoder)")
     explain.add_argument("--out", type=Path, required=True, metavar="PICTURE.png")
+    for parser in (export, explain):
+        add_import(parser)

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from mmengine import dist
 
-from mmmcia.datasets.base import Step
+from mmmcia.datasets.base import PatchDataset, Step
+from mmmcia.datasets.scenes import SceneDataset
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.stack import take_hooks
 
 Draw = tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]  # crops, labels, pairing
 
@@ -15,40 +18,65 @@ Draw = tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]  # crops, labels, pa
 class StepSampler(ABC):
     """Every process draws the same global batch and takes its own run of the crops.
 
-    The batch that a config states therefore holds for any number of GPUs.
+    The batch that a config states therefore holds for any number of GPUs. To a data set that loads groups,
+    it hands whole steps. To any other, it hands the same crops one by one, for the loader to batch.
+
+    Attributes:
+        batch_size: the crops, triplets or scenes of a global batch, as ``auto_scale_lr`` counts them.
+        steps: in an epoch.
     """
 
-    def __init__(self, seed: int | None) -> None:
+    batch_size: int
+    steps: int
+
+    def __init__(self, dataset: Any, seed: int | None) -> None:
         self.seed = dist.sync_random_seed() if seed is None else seed
         self.rank, self.processes = dist.get_dist_info()
+        self.whole_steps = isinstance(dataset, PatchDataset) and dataset.grouped
         self.start = 0  # the next pass begins at this step, and runs to the end of its epoch
         self._order: tuple[int, np.ndarray] | None = None
+        take_hooks()
 
-    @abstractmethod
+    @property
+    def items_in_step(self) -> int:
+        """What the loader's ``batch_size`` must be."""
+        return 1 if self.whole_steps else self.batch_size // self.processes
+
     def __len__(self) -> int:
-        """Steps in an epoch."""
+        return self.steps * self.items_in_step
 
     @abstractmethod
     def draw(self, step: int, rng: np.random.Generator) -> Draw:
         """The global batch of a step, counted from the start of training."""
 
     def set_epoch(self, epoch: int) -> None:
-        if self.start // len(self) != epoch:
-            self.start = epoch * len(self)
+        if self.start // self.steps != epoch:
+            self.start = epoch * self.steps
 
-    def __iter__(self) -> Iterator[Step]:
-        for step in range(self.start, (self.start // len(self) + 1) * len(self)):
+    def __iter__(self) -> Iterator[Step | int]:
+        for step in range(self.start, (self.start // self.steps + 1) * self.steps):
             rng = np.random.default_rng([self.seed, 0, step])
             crops, labels, pairing = self.draw(step, rng)
             if len(crops) < self.processes:
                 raise InputError(f"a batch of {len(crops)} crops is too small for {self.processes} processes")
             seeds = rng.integers(2**32, size=len(crops))
             own = np.array_split(np.arange(len(crops)), self.processes)[self.rank]
-            yield Step(crops[own], labels[own], pairing, seeds[own])
+            if self.whole_steps:
+                yield Step(crops[own], labels[own], pairing, seeds[own])
+            else:
+                yield from crops[own].tolist()
 
     def in_turn(self, step: int, items: int, at_once: int) -> np.ndarray:
         """The step's share of ``items``, when each epoch visits them all in an order of its own."""
-        epoch, index = divmod(step, len(self))
+        epoch, index = divmod(step, self.steps)
         if self._order is None or self._order[0] != epoch:
             self._order = epoch, np.random.default_rng([self.seed, 1, epoch]).permutation(items)
         return self._order[1][index * at_once : (index + 1) * at_once]
+
+
+def scenes_of(dataset: Any, sampler: str) -> SceneDataset:
+    if not (isinstance(dataset, SceneDataset) and dataset.grouped):
+        raise InputError(
+            f"{sampler} needs a mmmcia.SceneDataset without a pipeline; here, use IdentitySampler"
+        )
+    return dataset

@@ -1,10 +1,11 @@
 """Batches of P identities with K crops each, as HRCN draws them."""
 
 from bisect import bisect_right
+from typing import Any
 
 import numpy as np
 
-from mmmcia.datasets.crops import CropDataset
+from mmmcia.datasets.facts import labels_of
 from mmmcia.datasets.samplers.base import Draw, StepSampler
 from mmmcia.registry import DATA_SAMPLERS
 from mmmcia.utils.errors import InputError
@@ -19,32 +20,34 @@ class IdentitySampler(StepSampler):
     """
 
     def __init__(
-        self, dataset: CropDataset, identities: int = 12, instances: int = 4, seed: int | None = None
+        self, dataset: Any, identities: int = 12, instances: int = 4, seed: int | None = None
     ) -> None:
-        super().__init__(seed)
-        self.labels = dataset.labels
+        super().__init__(dataset, seed)
+        self.gt_labels = labels_of(dataset)
+        self.crops = np.flatnonzero(self.gt_labels >= 0)
+        self.labels = np.unique(self.gt_labels[self.crops], return_inverse=True)[1]
+        self.batch_size = identities * instances
+        self.steps = max(len(self.labels) // self.batch_size, 1)
         self.identities = identities
         self.instances = instances
         self.counts = np.bincount(self.labels)
         if len(self.counts) < identities:
+            source = getattr(dataset, "source", type(dataset).__name__)
             raise InputError(
-                f"{dataset.source}: a batch needs {identities} identities, and there are {len(self.counts)}; "
-                "lower train_dataloader.sampler.identities"
+                f"{source}: a batch needs {identities} identities, "
+                f"and there are {len(self.counts)}; lower train_dataloader.sampler.identities"
             )
-        if (batch := identities * instances) % self.processes or batch < 2 * self.processes:
+        if (batch := self.batch_size) % self.processes or batch < 2 * self.processes:
             raise InputError(f"a batch of {batch} crops does not divide among {self.processes} processes")
         self._starts = [0]  # the first step of each pass so far, and of the next
         self._current: tuple[int, np.ndarray] = (-1, np.empty(0))
-
-    def __len__(self) -> int:
-        return max(len(self.labels) // (self.identities * self.instances), 1)
 
     def draw(self, step: int, rng: np.random.Generator) -> Draw:
         while self._starts[-1] <= step:
             self._starts.append(self._starts[-1] + len(self._batches(len(self._starts) - 1)))
         number = bisect_right(self._starts, step) - 1
-        crops = self._batches(number)[step - self._starts[number]]
-        return crops, self.labels[crops], {}
+        crops = self.crops[self._batches(number)[step - self._starts[number]]]
+        return crops, self.gt_labels[crops], {}
 
     def _batches(self, number: int) -> np.ndarray:
         """(batches, identities · instances) crops of one pass."""

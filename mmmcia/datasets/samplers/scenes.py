@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mmmcia.datasets.samplers.base import Draw, StepSampler
+from mmmcia.datasets.samplers.base import Draw, StepSampler, scenes_of
 from mmmcia.datasets.samplers.view_pairs import shared_objects
 from mmmcia.datasets.scenes import SceneDataset
 from mmmcia.registry import DATA_SAMPLERS
@@ -27,11 +27,11 @@ class SceneSampler(StepSampler):
         max_crops: int = 256,
         seed: int | None = None,
     ) -> None:
-        super().__init__(seed)
+        super().__init__(dataset, seed)
         if views < 2 or max_crops < 2 * views:
             raise InputError("SceneSampler needs at least two views, and room for two crops in each")
-        self.dataset = dataset
-        self.scenes = scenes
+        self.dataset = scenes_of(dataset, "SceneSampler")
+        self.scenes = self.batch_size = scenes
         self.views = views
         self.max_crops = max_crops
         self.usable = np.flatnonzero([shared_objects(scene).any() for scene in dataset.scenes()])
@@ -40,9 +40,7 @@ class SceneSampler(StepSampler):
                 f"{dataset.source}: a step needs {scenes} scenes in which two views share an object, "
                 f"and there are {len(self.usable)}"
             )
-
-    def __len__(self) -> int:
-        return len(self.usable) // self.scenes
+        self.steps = len(self.usable) // scenes
 
     def draw(self, step: int, rng: np.random.Generator) -> Draw:
         crops, labels, views = [], [], []
@@ -51,10 +49,7 @@ class SceneSampler(StepSampler):
             pair = rng.choice(np.argwhere(shared_objects(scene)))
             others = rng.permutation(np.setdiff1d(np.arange(len(scene.views)), pair))
             chosen = np.isin(scene.view_of_box, [*pair, *others[: self.views - 2]])
-            named = [
-                np.zeros(len(v), bool) if v.identities is None else v.identities != "" for v in scene.views
-            ]
-            boxes = np.flatnonzero(chosen & np.concatenate(named))
+            boxes = np.flatnonzero(chosen & (self.dataset.labels[offset : offset + len(scene)] >= 0))
             objects = np.unique(scene.codes()[boxes], return_inverse=True)[1]
             kept = np.sort(rng.permutation(len(boxes))[objects].argsort(kind="stable")[: self.max_crops])
             crops.append(offset + boxes[kept])

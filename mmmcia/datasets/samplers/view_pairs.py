@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mmmcia.datasets.samplers.base import Draw, StepSampler
+from mmmcia.datasets.samplers.base import Draw, StepSampler, scenes_of
 from mmmcia.datasets.scenes import SceneDataset
 from mmmcia.registry import DATA_SAMPLERS
 from mmmcia.structures import Scene
@@ -46,10 +46,10 @@ class ViewPairSampler(StepSampler):
     def __init__(
         self, dataset: SceneDataset, view_pairs: int = 3, triplets: int = 64, seed: int | None = None
     ) -> None:
-        super().__init__(seed)
-        self.dataset = dataset
+        super().__init__(dataset, seed)
+        self.dataset = scenes_of(dataset, "ViewPairSampler")
         self.view_pairs = view_pairs
-        self.triplets = triplets
+        self.triplets = self.batch_size = triplets
         usable = [np.argwhere((shared_objects(s) > 0) & (np.diff(s.offsets) > 1)) for s in dataset.scenes()]
         scenes = np.arange(len(usable)).repeat([len(pairs) for pairs in usable])
         self.pairs = np.column_stack([scenes, np.concatenate(usable)])  # scene, first view, second view
@@ -58,9 +58,7 @@ class ViewPairSampler(StepSampler):
                 f"{dataset.source}: a step needs {view_pairs} view pairs that can give a triplet, "
                 f"and a triplet for each; there are {len(self.pairs)} such pairs and {triplets} triplets"
             )
-
-    def __len__(self) -> int:
-        return -(-len(self.pairs) // self.view_pairs)
+        self.steps = -(-len(self.pairs) // view_pairs)
 
     def draw(self, step: int, rng: np.random.Generator) -> Draw:
         pairs = self.pairs[self.in_turn(step, len(self.pairs), self.view_pairs)]

@@ -1,15 +1,32 @@
-"""A pass through mmpretrain's ViT with extra tokens."""
+"""A pass through MMPretrain's or timm's ViT with extra tokens."""
+
+from typing import Any
 
 import torch
 from mmpretrain.models.backbones.vision_transformer import TransformerEncoderLayer, VisionTransformer
 from torch import nn
 from torch.nn import functional as F
 
+from mmmcia.models.backbones.timm_model import TimmBackbone
 from mmmcia.utils.errors import InputError
 
 
+def check_transformer(backbone: nn.Module) -> None:
+    """Refuse a backbone that `run_transformer` cannot give extra tokens."""
+    kind: Any = VisionTransformer
+    if isinstance(backbone, TimmBackbone):
+        from timm.models.vision_transformer import VisionTransformer as kind
+
+        backbone = backbone.timm_model
+    if not isinstance(backbone, kind) or backbone.cls_token is None:
+        raise InputError(
+            f"a token neck needs a VisionTransformer with a class token, not {type(backbone).__name__}; "
+            "for this backbone, set model.neck=None"
+        )
+
+
 def run_transformer(
-    vit: nn.Module, pixels: torch.Tensor, tokens: torch.Tensor | None, shift: torch.Tensor | None
+    vit: Any, pixels: torch.Tensor, tokens: torch.Tensor | None, shift: torch.Tensor | None
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The outputs of the ViT's own tokens, (n, 1 or 2, C), and those of the extra ``tokens``, (n, k, C).
 
@@ -19,10 +36,8 @@ def run_transformer(
     Args:
         shift: (n, 1, C), added to every token.
     """
-    if not isinstance(vit, VisionTransformer) or vit.cls_token is None:
-        raise InputError(
-            f"a token neck needs a VisionTransformer with a class token, not {type(vit).__name__}"
-        )
+    if isinstance(vit, TimmBackbone):
+        return _run_timm(vit.timm_model, pixels, tokens, shift)
     patches, grid = vit.patch_embed(pixels)
     own = torch.cat([vit.cls_token, vit.dist_token], 1) if hasattr(vit, "dist_token") else vit.cls_token
     count = vit.num_extra_tokens
@@ -36,6 +51,16 @@ def run_transformer(
     x = _block(vit.layers[-1], x, slice(int(read.shape[1])))
     x = vit.ln1(x) if vit.final_norm else x
     return x[:, :count], x[:, count:]
+
+
+def _run_timm(
+    vit: Any, pixels: torch.Tensor, tokens: torch.Tensor | None, shift: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    x = vit.patch_drop(vit._pos_embed(vit.patch_embed(pixels)))
+    start = int(x.shape[1])
+    x = x if tokens is None else torch.cat([x, tokens], 1)
+    x = vit.norm(vit.blocks(vit.norm_pre(x if shift is None else x + shift)))
+    return x[:, : 1 + hasattr(vit, "dist_token")], x[:, start:]
 
 
 def _block(layer: TransformerEncoderLayer, x: torch.Tensor, wanted: slice = slice(None)) -> torch.Tensor:

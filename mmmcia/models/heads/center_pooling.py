@@ -83,6 +83,10 @@ class CenterPoolingHead(EmbeddingHead):
     def feature(self, features: Sequence[torch.Tensor]) -> torch.Tensor:
         """Eq. 5."""
         feature_map = features[-1]
+        if feature_map.ndim != 4:
+            raise InputError(
+                "CenterPoolingHead reads a map: put no pooling neck before it, or use EmbeddingHead"
+            )
         nodes = list(features[0].unbind(1)) if features[0].ndim == 3 else []
         if len(nodes) != self.levels:
             raise InputError(f"level_widths has {self.levels} entries, but the neck gives {len(nodes)} nodes")

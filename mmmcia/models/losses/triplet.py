@@ -10,6 +10,7 @@ from mmmcia.association.distances import distance_named
 from mmmcia.models.losses.gather import whole_batch
 from mmmcia.models.precision import full_precision
 from mmmcia.registry import MODELS
+from mmmcia.utils.errors import InputError
 
 
 @MODELS.register_module()
@@ -41,6 +42,8 @@ class TripletLoss(nn.Module):
         self, embeddings: torch.Tensor, labels: torch.Tensor, triplets: torch.Tensor | None = None, **_: Any
     ) -> torch.Tensor:
         """``triplets`` is (t, 3): anchor, positive and negative, as rows of all processes' batch."""
+        if labels.ndim != 1:
+            raise InputError("TripletLoss needs one identity a crop, not the blends of Mixup or CutMix")
         embeddings, labels = whole_batch(embeddings.float(), labels)
         with full_precision(embeddings.device):
             distances = self.distance(embeddings, embeddings)

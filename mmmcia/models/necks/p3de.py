@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -31,6 +32,8 @@ class P3DENeck(ClassTokenNeck):
         weight: λ of Eq. 6. With 0 the tokens act through attention alone.
     """
 
+    reads_boxes = True
+
     def __init__(
         self,
         embed_dims: int = 192,
@@ -38,8 +41,9 @@ class P3DENeck(ClassTokenNeck):
         image_size: tuple[int, int] = (1920, 1080),
         grid_ratio: float = 1 / 60,
         weight: float = 0.1,
+        init_cfg: Any = None,
     ) -> None:
-        super().__init__(weight)
+        super().__init__(weight, init_cfg)
         self.cameras = tuple(map(str, cameras or MESSYTABLE_CAMERAS))
         self.image_size = tuple(image_size)
         self.cell = round(1 / grid_ratio, 3)  # dividing by 60 is exact on a cell's edge; times 1/60 is not

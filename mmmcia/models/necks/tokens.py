@@ -1,8 +1,10 @@
 """Necks that act before a ViT's blocks as well as after them: the baseline, 3E and SIE."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
+from mmengine.model import BaseModule
 from torch import nn
 
 from mmmcia.registry import MODELS
@@ -25,8 +27,18 @@ def with_mean_camera(table: torch.Tensor, camera: torch.Tensor) -> tuple[torch.T
     return torch.cat([table, table.mean(0, keepdim=True)]), camera.masked_fill(unknown, table.shape[0])
 
 
+def tables_for(
+    cameras: Sequence[str], known: Sequence[str], tables: Mapping[str, torch.Tensor]
+) -> dict[str, torch.Tensor]:
+    """A neck's weights for other ``cameras``: a ``known`` one keeps its own, and others take the mean."""
+    names = list(map(str, known))
+    rows = torch.tensor([names.index(name) if name in names else -1 for name in cameras], dtype=torch.int64)
+    found = {name: with_mean_camera(table, rows) for name, table in tables.items() if name.endswith("table")}
+    return {**tables, **{name: table[index] for name, (table, index) in found.items()}}
+
+
 @MODELS.register_module()
-class ClassTokenNeck(nn.Module):
+class ClassTokenNeck(BaseModule):
     """The ViT baseline: the class token, followed by the distillation token if there is one.
 
     `Encoder` sends what `inputs` returns through the transformer and hands the outputs to `forward`.
@@ -35,8 +47,10 @@ class ClassTokenNeck(nn.Module):
         weight: λ of Eq. 6, for subclasses that add tokens.
     """
 
-    def __init__(self, weight: float = 0.1) -> None:
-        super().__init__()
+    reads_boxes = False
+
+    def __init__(self, weight: float = 0.1, init_cfg: Any = None) -> None:
+        super().__init__(init_cfg)
         self.weight = weight
 
     def inputs(self, count: int, place: Place | None) -> TokenInputs:
@@ -55,8 +69,8 @@ class ClassTokenNeck(nn.Module):
 class SharedTokensNeck(ClassTokenNeck):
     """3E: three learned tokens in P3DE's place, the same for every crop."""
 
-    def __init__(self, embed_dims: int, weight: float = 0.1) -> None:
-        super().__init__(weight)
+    def __init__(self, embed_dims: int, weight: float = 0.1, init_cfg: Any = None) -> None:
+        super().__init__(weight, init_cfg)
         self.tokens = camera_table(1, 3, embed_dims, std=1)
 
     def inputs(self, count: int, place: Place | None) -> TokenInputs:
@@ -67,8 +81,10 @@ class SharedTokensNeck(ClassTokenNeck):
 class SideInformationNeck(ClassTokenNeck):
     """SIE (He et al., 2021): one learned vector a camera, times ``scale``, added to every token."""
 
-    def __init__(self, embed_dims: int, cameras: Sequence[str] | None = None, scale: float = 3) -> None:
-        super().__init__()
+    def __init__(
+        self, embed_dims: int, cameras: Sequence[str] | None = None, scale: float = 3, init_cfg: Any = None
+    ) -> None:
+        super().__init__(init_cfg=init_cfg)
         self.cameras = tuple(map(str, cameras or MESSYTABLE_CAMERAS))
         self.scale = scale
         self.table = camera_table(len(self.cameras), 1, embed_dims, std=0.02)
