@@ -1,5 +1,6 @@
 """From a table's cells to its boxes and scenes, and to everything that is wrong with them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -130,10 +131,18 @@ def _group(
 
 def _usable(table: "Table", view: View, problems: list[Problem]) -> View:
     """The view without the weak detections that cannot be cut out. Any other such box is a problem."""
-    found = view.problems()
+    found = _box_problems(view)
     if found and view.scores is not None:
         weak = [index for index, _ in found if view.scores[index] < max(table.min_score, MIN_SCORE)]
         view = view.select(np.delete(np.arange(len(view)), weak))
-        found = view.problems()
+        found = _box_problems(view)
     problems += [(int(np.asarray(view.rows)[index]), cause) for index, cause in found]
     return view
+
+
+def _box_problems(view: View) -> list[Problem]:
+    """Without an image or its size there is no edge for a box to be past, not even the one at 0."""
+    found = view.problems()
+    if found and view.image is None and view.size is None:
+        return replace(view, boxes=view.boxes - view.boxes.min()).problems()
+    return found

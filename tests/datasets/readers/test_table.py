@@ -260,6 +260,11 @@ def test_boxes_need_no_images(save, image):
     assert view.boxes.tolist() == [[1, 2, 3000, 4]]
 
 
+def test_without_an_image_no_box_is_outside_it(save):
+    table = read_table(save("scene,camera,x1,y1,x2,y2\n0,a,-30,2,-5,40\n0,a,9,2,3,40"))
+    assert ["line 3: the box is inverted" in problem for problem in table.problems()] == [True]
+
+
 def test_only_typed_paths_stay_absolute(save, folder):
     table = read_table(save(f"image\nimg/a.png\n{folder}/img/b.png"))
     names = [table.portable_path(image, folder / "results" / "out.npz") for image in table.image_paths]
