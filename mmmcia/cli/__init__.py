@@ -9,15 +9,24 @@ import gc
 import io
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from mmmcia.cli.imports import import_users_module, quick_imports
 from mmmcia.cli.parser import build_parser
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.processes import everywhere, launched, run_shared, use_own_gpu
 
 _OUTPUTS = ("out", "report", "scores", "video", "mot", "save_rig", "save_boxes")
+_SHARED = (
+    "embed:embed",
+    "search:index",
+    "search:search",
+    "associate:associate",
+    "associate:rig",
+)  # by torchrun
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,14 +35,39 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
     atexit.register(gc.freeze)  # or Python spends a second on collecting PyTorch's objects before it exits
+    run = partial(_exit_status, partial(_run, args))
+    if args.run not in _SHARED or not launched():
+        return run()
+    with quick_imports():
+        import_module("torch")
+    if args.device in (None, "cuda"):
+        use_own_gpu()
+    # Rank 0 prints its error before the others learn of it: torchrun ends them all when the first one fails.
+    return _exit_status(partial(run_shared, run))
+
+
+def _run(args: argparse.Namespace) -> None:
+    if len(set(everywhere(_command_line))) > 1:
+        raise InputError(
+            "torchrun's processes share one command, and these differ; to run alone, unset WORLD_SIZE"
+        )
+    _protect_inputs(args)
     module, function = args.run.split(":")
+    with quick_imports():
+        command = getattr(import_module(f"mmmcia.cli.{module}"), function)
+    for name in getattr(args, "imports", ()):
+        everywhere(partial(import_users_module, name))
+    command(args)
+
+
+def _command_line() -> tuple[str, ...]:
+    return tuple(sys.argv[1:])
+
+
+def _exit_status(run: Callable[[], int | None]) -> int:
+    """Print a user's mistake as one line."""
     try:
-        _protect_inputs(args)
-        with quick_imports():
-            command = getattr(import_module(f"mmmcia.cli.{module}"), function)
-        for name in getattr(args, "imports", ()):
-            import_users_module(name)
-        command(args)
+        return run() or 0
     except InputError as error:
         # A loader's worker hands its error over with its own traceback in front.
         print(f"error: {str(error).rpartition('InputError: ')[2].strip()}", file=sys.stderr)
@@ -43,7 +77,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
 
 
 def _protect_inputs(args: argparse.Namespace) -> None:
