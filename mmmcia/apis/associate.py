@@ -1,7 +1,8 @@
 """Shared ids for the boxes of simultaneous views. PyTorch loads only where a model is used."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from itertools import tee
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mmmcia.association.solver import Geometry, Rig, Solution, solve_scenes
+from mmmcia.apis.cameras import calibrate
+from mmmcia.association.solver import Geometry, Rig, Run, Solution, SolverConfig, solve_runs
 from mmmcia.association.solver.boxes import Sample
+from mmmcia.association.solver.config import DEFAULT_CONFIG
 from mmmcia.association.solver.recording import Cameras
-from mmmcia.datasets.readers.calibration import read_calibration
-from mmmcia.datasets.readers.table import with_calibration
-from mmmcia.structures import Camera, Scene, View
+from mmmcia.datasets.readers.calibration import Calibration
+from mmmcia.structures import Scene, View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.images import image_size, read_image
@@ -24,7 +26,6 @@ if TYPE_CHECKING:
     from mmmcia.apis.model import Image, Model
 
 MIN_SCORE = 0.3
-_RIG_BOXES = 10_000  # a rig keeps no more
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,8 @@ class Association:
 
     object_ids: dict[str, np.ndarray]  # int from 0; −1 for a detection that was left out
     confidence: dict[str, np.ndarray]  # the probability that the box is grouped rightly
-    positions: np.ndarray | None  # with calibration, (objects, 3) by id; NaN where unknown
+    positions: np.ndarray | None  # with calibration, (objects, 3) centres by id; NaN where unknown
+    map_positions: np.ndarray | None = None  # with calibration or a rig, (objects, 2) on the ground
 
 
 def associate(
@@ -42,9 +44,10 @@ def associate(
     boxes: Mapping[str, Any],
     *,
     embeddings: Mapping[str, Any] | None = None,
-    calibration: PathLike | Mapping[str, Camera] | None = None,
+    calibration: Calibration | None = None,
     rig: PathLike | Geometry | None = None,
     min_score: float = MIN_SCORE,
+    config: SolverConfig = DEFAULT_CONFIG,
 ) -> Association:
     """Give each physical object of one scene one id across all cameras.
 
@@ -53,9 +56,10 @@ def associate(
         images: for each camera's name, a file or an RGB array. None without a model.
         boxes: for each camera, (n, 4) inclusive x1, y1, x2, y2, or MMDetection's ``DetDataSample``.
         embeddings: for each camera, (n, D) from any model, one for each box given.
-        calibration: a file or folder of it, or a `Camera` for each name.
+        calibration: a file or folder of it, or for each name a `Camera` or a dictionary of its fields.
         rig: a learned ``Rig``, or its file. With neither, geometry is estimated from the scene.
         min_score: detections under it are left out.
+        config: the solver's settings. ``SolverConfig(match_classes=False)`` lets different classes match.
     """
     for name, other in (("images", images), ("embeddings", embeddings)):
         given = boxes if other is None else other
@@ -64,11 +68,9 @@ def associate(
     cameras = list(images or boxes)
     views = [_view(str(c), None if images is None else images[c], boxes[c], min_score) for c in cameras]
     counts = [len(getattr(boxes[c], "pred_instances", view)) for c, view in zip(cameras, views, strict=True)]
-    if calibration is not None and not isinstance(calibration, Mapping):
-        calibration = read_calibration(calibration, [view.camera for view in views])
-    (scene,) = with_calibration([Scene("1", tuple(views)).check("boxes")], calibration)
+    (scene,) = calibrate([Scene("1", tuple(views)).check("boxes")], calibration)
     vectors = None if embeddings is None else [_joined([embeddings[c] for c in cameras], views, counts)]
-    ((_, solution),) = associate_scenes(model, [scene], rig, embeddings=vectors)
+    ((_, solution),) = associate_scenes(model, [scene], rig, embeddings=vectors, config=config)
 
     def by_camera(values: np.ndarray, left_out: float) -> dict[str, np.ndarray]:
         result = {}
@@ -78,7 +80,10 @@ def associate(
         return result
 
     return Association(
-        by_camera(solution.object_ids, -1), by_camera(solution.confidence, 0), solution.positions
+        by_camera(solution.object_ids, -1),
+        by_camera(solution.confidence, 0),
+        solution.positions,
+        solution.map_positions,
     )
 
 
@@ -89,32 +94,67 @@ def associate_scenes(
     *,
     embeddings: Iterable[np.ndarray] | None = None,
     cameras: Cameras = "auto",
+    config: SolverConfig = DEFAULT_CONFIG,
 ) -> Iterator[tuple[Scene, Solution]]:
-    """Each scene with its solution, as a stream.
+    """Each scene with its solution, in order. Memory is bounded, since scenes are pooled a window at a time.
+
+    A calibration that the boxes contradict raises InputError. Any other camera that goes wrong is found
+    afresh or set aside, with a warning that names it.
 
     Args:
         model: embeds the boxes. None solves from ``embeddings``, or by geometry alone.
-        geometry: a source of cameras, such as a ``Rig``, or a rig's file.
+        scenes: in the order of time. Results for a stream of unknown length wait for up to 256 scenes.
+        geometry: a source of cameras, such as a ``Rig``, or a rig's file. By default the scenes' calibration.
         embeddings: for each scene, (boxes, D) from any model.
-        cameras: "fixed" first learns a rig from the scenes.
+        cameras: "auto" finds the runs of scenes in which they stay put; "fixed" takes it that they always
+            do; "moving" solves each scene alone, as soon as it comes.
     """
-    if geometry is not None and not isinstance(geometry, Geometry):
-        geometry = Rig.load(geometry)
+    runs = associate_runs(model, scenes, geometry, embeddings, cameras, config, isinstance(scenes, Sized))
+    return (pair for run in runs for pair in zip(run.scenes, run.solutions, strict=True))
+
+
+def associate_runs(
+    model: "Model | None",
+    scenes: Iterable[Scene],
+    geometry: PathLike | Geometry | None,
+    embeddings: Iterable[np.ndarray] | None,
+    cameras: Cameras,
+    config: SolverConfig,
+    known_length: bool,
+) -> Iterator[Run]:
+    """`associate_scenes` by runs, each of which says what geometry it used and how its cameras agree."""
+    source = geometry if geometry is None or isinstance(geometry, Geometry) else Rig.load(geometry)
     weights = None if model is None or embeddings is not None else model.solver_weights
-    return solve_scenes(_samples(model, scenes, embeddings), weights, geometry, cameras)
+    return map(
+        _reported,
+        solve_runs(_samples(model, scenes, embeddings), weights, source, cameras, config, known_length),
+    )
+
+
+def _reported(run: Run) -> Run:
+    problems = [camera.problem for camera in run.health if camera.problem]
+    if run.contradicted and run.source == "calibration":
+        advice = "The boxes contradict the calibration. Mend it, or leave it out to have the cameras learned"
+        raise InputError("\n".join([*problems, advice]))
+    for problem in problems:
+        warnings.warn(problem, stacklevel=2)
+    return run
 
 
 def learn_rig(
-    model: "Model | None", scenes: Sequence[Scene], embeddings: Sequence[np.ndarray] | None = None
+    model: "Model | None",
+    scenes: Sequence[Scene],
+    embeddings: Sequence[np.ndarray] | None = None,
+    config: SolverConfig = DEFAULT_CONFIG,
 ) -> Rig:
     """How fixed cameras relate, from evenly spaced scenes. No label is read.
 
     ``model`` and ``embeddings`` are as in `associate_scenes`.
     """
-    some = slice(None, None, 1 + sum(map(len, scenes)) // _RIG_BOXES)
+    some = slice(None, None, 1 + sum(map(len, scenes)) // config.fitted[1])
     samples = _samples(model, scenes[some], None if embeddings is None else embeddings[some])
     weights = None if model is None or embeddings is not None else model.solver_weights
-    return Rig.from_unlabelled(progress(samples, "Learning the rig", len(scenes[some])), weights)
+    return Rig.from_unlabelled(progress(samples, "Learning the rig", len(scenes[some])), weights, config)
 
 
 def _samples(

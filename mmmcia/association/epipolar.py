@@ -32,6 +32,10 @@ def epipolar_distances(scene: Scene) -> np.ndarray:
             raise InputError(
                 f"scene {scene.name}: the epipolar constraint needs the calibration of camera {view.camera}"
             )
+        if view.calibration.ground_only:
+            raise InputError(
+                f"scene {scene.name}: camera {view.camera} has a homography, which gives no epipolar lines"
+            )
         cameras.append(view.calibration)
         centres.append(view.calibration.undistort(box_centres(view.boxes)))
         sizes.append(view.size)
@@ -49,6 +53,8 @@ def epipolar_distances(scene: Scene) -> np.ndarray:
 
 def view_angles(cameras: Sequence[Camera | None]) -> np.ndarray:
     """(V, V) degrees between cameras' points (0, 0, −1), seen from the world's origin; NaN for None."""
-    points = np.reshape([c.centre - c.rotation[2] if c else [np.nan] * 3 for c in cameras], (-1, 3))
+    points = np.reshape(
+        [c.centre - c.rotation[2] if c and not c.ground_only else [np.nan] * 3 for c in cameras], (-1, 3)
+    )
     lengths = np.linalg.norm(points, axis=1)
     return np.degrees(np.arccos((points @ points.T / np.outer(lengths, lengths).clip(1e-30)).clip(-1, 1)))

@@ -1,14 +1,18 @@
 """``mmmcia associate`` and ``mmmcia rig``."""
 
+import warnings
 from argparse import Namespace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from mmmcia.apis.associate_table import associate_table, rig_of_table
+from mmmcia.cli.cameras import print_health
 from mmmcia.cli.imports import quick_imports
 from mmmcia.cli.model import model_of
 from mmmcia.cli.output import print_figures
+from mmmcia.cli.provenance import provenance
 from mmmcia.cli.table import table_of
+from mmmcia.structures import natural_key
 
 if TYPE_CHECKING:
     from mmmcia.apis import Detector
@@ -25,10 +29,12 @@ def associate(args: Namespace) -> None:
         calibration=args.calibration,
         rig=args.rig,
         uncalibrated=args.uncalibrated,
-        cameras="fixed" if args.fixed_cameras else "auto",
+        cameras="fixed" if args.fixed_cameras else "moving" if args.moving_cameras else "auto",
+        match_classes=not args.ignore_classes,
         labels=args.labels,
         scores=args.scores,
         report=args.report,
+        provenance=provenance(args),
     )
     boxes = sum(map(len, result.scenes))
     objects = sum(int(solution.object_ids.max(initial=-1)) + 1 for solution in result.solutions)
@@ -37,16 +43,26 @@ def associate(args: Namespace) -> None:
         print(
             f"{result.left_out:,} more boxes score under --min-score {args.min_score}; their rows have no id"
         )
+    print(result.decision)
+    print_health(result.health)
     if result.scores is not None:
         print_figures("Against the identities given", {"%": result.scores})
 
 
 def rig(args: Namespace) -> None:
-    learned = rig_of_table(
-        table_of(args), partial(model_of, args), embeddings=args.embeddings, min_score=args.min_score
+    learned, health = rig_of_table(
+        table_of(args),
+        partial(model_of, args),
+        embeddings=args.embeddings,
+        min_score=args.min_score,
+        match_classes=not args.ignore_classes,
     )
     learned.save(args.out)
-    print(f"{args.out}: cameras {', '.join(learned.sizes)}")
+    print(f"{args.out}: cameras {', '.join(sorted(learned.sizes, key=natural_key))}")
+    print_health(health)
+    for camera in health:
+        if camera.problem:
+            warnings.warn(camera.problem, stacklevel=1)
 
 
 def _detector_of(args: Namespace) -> "Detector":

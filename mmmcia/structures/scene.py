@@ -39,6 +39,14 @@ class View:
     scores: np.ndarray | None = None  # float, a detector's confidence
     rows: np.ndarray | None = None  # int, the box's place in the user's table, from 0
 
+    def __post_init__(self) -> None:
+        stated = self.calibration and self.calibration.size
+        if stated and self.size and tuple(stated) != tuple(self.size):
+            raise InputError(
+                f"camera {self.camera}: the calibration is for images of {stated[0]}×{stated[1]}, and the "
+                f"image is {self.size[0]}×{self.size[1]}; scale the calibration if the images were resized"
+            )
+
     def __len__(self) -> int:
         return len(self.boxes)
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from mmmcia.apis import associate, associate_scenes
-from mmmcia.apis.associate import learn_rig
+from mmmcia.association.solver import EstimatedGeometry, SolverConfig
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
@@ -83,19 +83,17 @@ def test_bad_boxes_are_named(model, scene, boxes, message):
         associate(model, {"1": scene.views[0].image}, {"1": boxes})
 
 
-def test_fixed_cameras_give_the_ids_of_their_rig_with_each_scene_embedded_once(model, scenes_root):
+def test_pooled_scenes_are_embedded_once_each(model, scenes_root):
     scenes = read_messytable(scenes_root / "labels/test.json")
-    expected = [s.object_ids.tolist() for _, s in associate_scenes(model, scenes, learn_rig(model, scenes))]
     with mock.patch.object(model, "_start_embedding", wraps=model._start_embedding) as embed:
-        assert [
-            s.object_ids.tolist() for _, s in associate_scenes(model, scenes, cameras="fixed")
-        ] == expected
-    assert embed.call_count == 3
+        solved = list(associate_scenes(model, scenes, EstimatedGeometry(), cameras="fixed"))
+    assert [scene for scene, _ in solved] == scenes and embed.call_count == 3
+    assert all(solution.map_positions is not None for _, solution in solved)
 
 
 def test_a_stream_of_scenes_holds_no_more_memory_as_it_goes(model, scene):
     small = Scene("s", tuple(view.select(np.arange(3)) for view in scene.views[:2]))
-    stream, held = associate_scenes(model, repeat(small)), []
+    stream, held = associate_scenes(model, repeat(small), config=SolverConfig(stream_scenes=20)), []
     tracemalloc.start()
     for _ in range(2):
         assert sum(1 for _ in islice(stream, 40)) == 40

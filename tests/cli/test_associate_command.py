@@ -25,7 +25,7 @@ def test_associate_returns_the_same_rows_and_agrees_with_embed_and_score(mmmcia,
     mmmcia("associate", "boxes.csv", *model, "--out", "ids.csv", "--scores", "a.json", "--report", "r.html")
     result = rows_of("ids.csv")
     assert [{name: row[name] for name in boxes[0]} for row in result] == boxes
-    assert list(result[0])[-2:] == ["object_id", "confidence"] and all(
+    assert list(result[0])[len(boxes[0]) :][:2] == ["object_id", "confidence"] and all(
         0 <= float(r["confidence"]) <= 1 for r in result
     )
     assert len({(row["scene"], row["camera"], row["object_id"]) for row in result}) == len(result)

@@ -1,4 +1,4 @@
-"""Embedding distances as log-likelihood ratios of "same object" against "different objects"."""
+"""Embedding distances as affinities: log-likelihood ratios of "same object" against "different objects"."""
 
 from collections.abc import Sequence
 
@@ -9,70 +9,80 @@ from mmmcia.association.solver.boxes import Boxes
 
 Scale = tuple[float, float]  # the distance that speaks for neither side, and the ratio's slope there
 
-_MOST = 6.0  # for a typical true pair: identical copies make any greater certainty false
-_LEAST_BELIEF = 0.4  # in neighbours no nearer than luck: a scene of copies looks like that too
-_SAMPLED_ROWS = 32
-_LIMIT = 10.0  # for any pair: a box may show something other than its object
+_SAMPLED_ROWS = 64
 
 
-def affinities(boxes: Boxes, scale: Scale | None) -> np.ndarray:
-    """(N, N) float32 log-likelihood ratios; zeros without embeddings.
-
-    Without a ``scale``, the scene's own distances give one.
-    """
-    if boxes.distances is None:
-        return np.zeros((len(boxes), len(boxes)), np.float32)
-    neutral, slope = scale or _scene_scale(boxes, boxes.distances)
-    return np.clip(np.float32(slope) * (np.float32(neutral) - boxes.distances), -_LIMIT, _LIMIT)
+def affinities(boxes: Boxes, scale: Scale | None) -> np.ndarray | None:
+    """(N, M) float32, zero within a view; None if appearance says nothing."""
+    if boxes.distances is None or scale is None or not scale[1]:
+        return None
+    (neutral, slope), limit = np.array(scale, np.float32), boxes.config.affinity_limit
+    return np.clip(slope * (neutral - boxes.distances), -limit, limit) * boxes.across
 
 
-def same_object(labels: np.ndarray) -> np.ndarray:
-    """(N,) object ids to an (N, N) mask."""
-    return labels[:, None] == labels
+def same_object(boxes: Boxes, labels: np.ndarray) -> np.ndarray:
+    """(N,) labels to the (N, M) mask of pairs that share one. A negative label equals no other."""
+    return (labels[boxes.peers] == labels[:, None]) & (labels >= 0)[:, None] & boxes.across
 
 
-def label_affinities(labels: np.ndarray) -> np.ndarray:
+def label_affinities(boxes: Boxes, labels: np.ndarray) -> np.ndarray:
     """What a perfect encoder would give."""
-    return np.where(same_object(labels), np.float32(_LIMIT), np.float32(-_LIMIT))
+    limit = np.float32(boxes.config.affinity_limit)
+    return np.where(same_object(boxes, labels), limit, -limit) * boxes.across
 
 
-def fit_scale(scenes: Sequence[Boxes], matches: Sequence[np.ndarray], fewest: int = 1) -> Scale | None:
-    """Linear discriminant of the distances in the (N, N) masks ``matches`` against the rest.
+def fit_scale(batches: Sequence[Boxes], matches: Sequence[np.ndarray], fewest: int = 1) -> Scale | None:
+    """Linear discriminant of the distances in the (N, M) masks ``matches`` against the other pairs.
 
     None with under ``fewest`` pairs of either kind. Distances that tell nothing get a slope of zero.
     """
     moments = np.zeros((2, 3))
-    for boxes, match in zip(scenes, matches, strict=True):
+    for boxes, match in zip(batches, matches, strict=True):
         if boxes.distances is not None:
-            rest = ~match
-            np.fill_diagonal(rest, False)
-            for row, mask in enumerate((match & ~same_object(boxes.view), rest)):
-                values = boxes.distances[mask]
-                moments[row] += (
-                    len(values),
-                    values.sum(dtype=float),
-                    np.einsum("i,i", values, values, dtype=float),
-                )
+            for row, mask in enumerate((match, boxes.across & ~match)):
+                values = boxes.distances[mask].astype(float)
+                moments[row] += len(values), values.sum(), values @ values
     if moments[:, 0].min() < 2 * fewest:
         return None
     (near, far), squares = moments[:, 1] / moments[:, 0], moments[:, 2] / moments[:, 0]
     if far <= near:
         return float(far), 0.0
-    variance = max((squares.sum() - near**2 - far**2) / 2, (far - near) ** 2 / (2 * _MOST))
+    least_variance = (far - near) ** 2 / (2 * batches[0].config.typical_affinity)
+    variance = max((squares.sum() - near**2 - far**2) / 2, least_variance)
     return float(near + far) / 2, float((far - near) / variance)
 
 
-def _scene_scale(boxes: Boxes, distances: np.ndarray) -> Scale:
-    """Mutual nearest neighbours stand in for the true pairs, as far as they are nearer than by luck."""
-    nearest = np.zeros(distances.shape, bool)
-    for span in boxes.spans:
-        if span.stop > span.start:
-            nearest[np.arange(len(boxes)), span.start + distances[:, span].argmin(axis=1)] = True
-    if (scale := fit_scale([boxes], [nearest & nearest.T])) is None:
-        return 0.0, 0.0
+def mutual_neighbours(boxes: Boxes, distances: np.ndarray) -> np.ndarray:
+    """(N, M) the pairs of boxes that are each the other's nearest in its view."""
+    rows, (views, scenes) = np.arange(len(boxes)), boxes.counts.shape
+    nearest = np.empty((len(boxes), views), int)
+    for view in range(views):
+        others = boxes.table[view * scenes + boxes.scene]
+        values = np.where(others >= 0, distances[rows[:, None], boxes.column[others] * (others >= 0)], np.inf)
+        nearest[:, view] = others[rows, values.argmin(axis=1)]
+    first, where = np.nonzero((nearest >= 0) & (nearest[nearest, boxes.view[:, None]] == rows[:, None]))
+    mutual = np.zeros(distances.shape, bool)
+    mutual[first, boxes.column[nearest[first, where]]] = True
+    return mutual & boxes.across
+
+
+def unlabelled_scale(boxes: Boxes) -> tuple[Scale | None, float]:
+    """The scale with mutual nearest neighbours standing in for true pairs, and the encoder's strength.
+
+    Strength runs from 0, for neighbours no nearer than luck would bring them, to 1.
+    """
+    if (distances := boxes.distances) is None:
+        return None, 0.0
+    mutual = mutual_neighbours(boxes, distances)
+    if (scale := fit_scale([boxes], [mutual])) is None:
+        return None, 0.0
     neutral, slope = scale
     # The far half of the distances holds no look-alikes, so it shows the spread of chance.
-    middle, upper = np.quantile(distances[:: -(-len(boxes) // _SAMPLED_ROWS)], [0.5, 0.84])
+    some = slice(None, None, -(-len(boxes) // _SAMPLED_ROWS))
+    values = np.sort(distances[some][boxes.peers[some] >= 0])
+    middle, upper = values[len(values) // 2], values[int(0.84 * len(values))]
     rivals = 2 * len(boxes) / np.count_nonzero(boxes.counts)
     luck, gap = (upper - middle) * ndtri(rivals / (rivals + 1)), 2 * (middle - neutral)
-    return neutral, slope * float(np.interp(gap, [luck, 1.5 * luck], [_LEAST_BELIEF, 1]))
+    luck *= 1 + 4 / np.count_nonzero(mutual)  # a few distances show their spread poorly
+    strength, least = float(np.interp(gap, [luck, 1.5 * luck], [0, 1])), boxes.config.least_belief
+    return (neutral, slope * (least + (1 - least) * strength)), strength

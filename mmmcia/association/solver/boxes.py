@@ -1,110 +1,295 @@
-"""A scene's boxes as the solver reads them: in an order that comes from the data, without labels."""
+"""The boxes of one or many scenes as the solver reads them: in an order from the data, without labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from mmmcia.structures import Scene, View, box_centres
+from mmmcia.association.solver.config import SolverConfig
+from mmmcia.structures import Camera, Scene, View, box_centres
 from mmmcia.utils.errors import InputError
 
-Sample = tuple[Scene, np.ndarray | None]  # a scene and its embeddings
+Sample = tuple[Scene, np.ndarray | None]  # a scene and its (boxes, D) embeddings
+Size = tuple[int, int] | None
 
+UPRIGHT_SIZE = 0.4**0.5  # over the height: the side of a square with the area of a typical person's box
 _FARTHEST = 1e7  # pixels
-_BORDER = 1.5  # pixels; an edge this near the image's was probably clipped
-_CLIPPED_VARIANCE = 0.15**2, 0.25**2  # of a clipped box's centre and size, in object sizes
+_BOXES_ON_BORDER = 4  # that end at one largest coordinate, which is then the image's edge
+_LANDMARKS = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])  # centre, right, bottom, left, top
+
+
+@dataclass(frozen=True, eq=False)
+class Optics:
+    """What is known of a camera before any box is matched."""
+
+    name: str
+    size: Size = None  # as stated
+    border: tuple[float, float] = (np.inf, np.inf)  # the last column and row, stated or seen in clipped boxes
+    calibration: Camera | None = None
+
+    @classmethod
+    def stated(cls, name: str, size: Size, calibration: Camera | None = None) -> "Optics":
+        return cls(name, size, (size[0] - 1, size[1] - 1) if size else (np.inf, np.inf), calibration)
 
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
-    """N boxes, sorted by view and within each view."""
+    """N boxes of S scenes and V cameras, sorted by scene, view and coordinates.
 
-    views: tuple[View, ...]  # for their cameras; the boxes in them are not in this order
-    spans: tuple[slice, ...]  # each view's boxes
-    view: np.ndarray  # (N,) each box's view
-    source: np.ndarray  # (N,) each box's index in the scene
-    points: np.ndarray  # (N, 3) the centre's x and y and the size √(width·height), in pixels
-    clipped: np.ndarray  # (N, 3) variance that the image border adds to those three
-    frames: np.ndarray  # (V, 4) the corners of what each view sees
-    areas: np.ndarray  # (V,) square pixels over which each view's boxes are spread
-    distances: np.ndarray | None  # (N, N) float32, between embeddings
+    An image is one view of one scene, and has the number ``view * S + scene``.
+    """
+
+    optics: tuple[Optics, ...]
+    config: SolverConfig
+    upright: bool  # whether sizes come from heights alone
+    counts: np.ndarray  # (V, S) boxes in each image
+    scene: np.ndarray  # (N,)
+    view: np.ndarray  # (N,)
+    source: np.ndarray  # (N,) each box's index in the scenes as given, one scene after another
+    points: np.ndarray  # (N, 3) the centre's x and y and the size, in undistorted pixels
+    feet: np.ndarray  # (N, 2) the middle of the bottom edge, undistorted
+    clipped: np.ndarray  # (N, 3) variance that the image border adds to ``points``
+    frames: np.ndarray  # (V, 4) the corners of what each camera sees
+    classes: np.ndarray | None  # (N,) int; −1 may be any class
+    log_scores: np.ndarray  # (N,) of the detector's score over its best here, so in any unit; 0 without
+    distances: np.ndarray | None  # (N, M) float32, between embeddings: to each box of the same scene
 
     def __len__(self) -> int:
         return len(self.view)
 
     @property
-    def counts(self) -> np.ndarray:
-        """(V,) boxes in each view."""
-        return np.bincount(self.view, minlength=len(self.views))
+    def names(self) -> list[str]:
+        return [camera.name for camera in self.optics]
+
+    @cached_property
+    def image(self) -> np.ndarray:
+        return self.view * self.counts.shape[1] + self.scene
+
+    @cached_property
+    def scene_starts(self) -> np.ndarray:
+        """(S + 1,) where each scene's boxes start."""
+        return np.append(0, self.counts.sum(axis=0).cumsum())
+
+    @cached_property
+    def column(self) -> np.ndarray:
+        """(N,) each box's place in its scene, and so its column of ``distances``."""
+        return np.arange(len(self)) - self.scene_starts[self.scene]
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """(images, n) each image's boxes, padded with −1."""
+        counts = self.counts.T
+        starts = (counts.cumsum() - counts.ravel()).reshape(counts.shape).T.reshape(-1, 1)
+        places = np.arange(max(self.counts.max(initial=0), 1))
+        return np.where(places < self.counts.reshape(-1, 1), starts + places, -1)
+
+    @cached_property
+    def peers(self) -> np.ndarray:
+        """(N, M) the box behind each entry of ``distances``, padded with −1."""
+        boxes = self.scene_starts[:-1, None] + np.arange(np.diff(self.scene_starts).max(initial=0))
+        return np.where(boxes < self.scene_starts[1:, None], boxes, -1).astype(np.int32)[self.scene]
+
+    @cached_property
+    def across(self) -> np.ndarray:
+        """(N, M) the entries of ``distances`` that are between two views."""
+        return (self.peers >= 0) & (self.view.astype(np.uint8)[self.peers] != self.view[:, None])
+
+    @cached_property
+    def room(self) -> np.ndarray:
+        """(N,) the area over which its image's boxes are spread, over the box's own.
+
+        It is that of a uniform spread like the centres'. A few boxes count as three sizes apart.
+        """
+        image, count = self.image, self.counts.ravel()[self.image]
+        x, y, size = self.points.T
+        dx, dy = (value - np.bincount(image, value)[image] / count for value in (x, y))
+        xx, yy, xy, sizes = (np.bincount(image, value)[image] for value in (dx * dx, dy * dy, dx * dy, size))
+        floor = 2 * (3 * sizes / count) ** 2
+        return 12 * np.sqrt((xx + floor) * (yy + floor) - xy**2) / (count + 1) / size**2
+
+    @cached_property
+    def novelty(self) -> np.ndarray:
+        """(N,) one over the number of scenes that repeat the box, so that a parked car counts once."""
+        weights = np.ones(len(self))
+        if self.counts.shape[1] > 1:
+            from scipy.spatial import KDTree
+
+            for view in np.flatnonzero(self.counts.any(axis=1)):
+                own = self.view == view
+                x, y, size = self.points[own].T
+                typical = np.median(size)
+                places = np.column_stack([x / typical, y / typical, np.log(size)])
+                near = KDTree(places).query_ball_point(places, self.config.repeat_radius, return_length=True)
+                weights[own] = 1 / near
+        return weights
+
+    def per_image(self, values: np.ndarray) -> np.ndarray:
+        """(V, S) sums of (N,) ``values``."""
+        return np.bincount(self.image, values, self.counts.size).reshape(self.counts.shape)
+
+
+def optics_of(scenes: Sequence[Scene], calibrated: bool = False) -> tuple[Optics, ...]:
+    """The scenes' cameras, most boxes first, so that neither names nor order decide anything.
+
+    Their calibration is left out unless ``calibrated``. Raises if a camera's images change size.
+    """
+    seen: dict[str, list[View]] = {}
+    sizes: dict[str, Size] = {}
+    for scene in scenes:
+        for view in scene.views:
+            seen.setdefault(view.camera, []).append(view)
+            if sizes_differ(view.size, size := sizes.get(view.camera)):
+                raise InputError(
+                    f"scene {scene.name}: camera {view.camera} changes size, {size} to {view.size}"
+                )
+            sizes[view.camera] = size or view.size
+    ranked = []
+    for name, views in seen.items():
+        corners = np.concatenate([view.boxes for view in views])
+        calibration = views[0].calibration if calibrated else None
+        size = sizes[name] or (calibration.size if calibration else None)
+        optics = (
+            Optics.stated(name, size, calibration)
+            if size
+            else Optics(name, None, _border(corners), calibration)
+        )
+        ranked.append(((-len(corners), np.sort(corners, axis=0).tobytes()), optics))
+    return tuple(optics for _, optics in sorted(ranked, key=lambda entry: entry[0]))
+
+
+def sizes_differ(first: Size, second: Size) -> bool:
+    return first is not None and second is not None and tuple(first) != tuple(second)
+
+
+def _border(corners: np.ndarray) -> tuple[float, float]:
+    """The image's last column and row, where different boxes end at the same largest one."""
+    border = [np.inf, np.inf]
+    for axis in (0, 1) if len(corners) >= _BOXES_ON_BORDER else ():
+        ends = corners[:, 2 + axis]
+        if len(set(corners[ends == ends.max(), axis].tolist())) >= _BOXES_ON_BORDER:
+            border[axis] = float(ends.max())
+    return border[0], border[1]
 
 
 def arrange(
-    scene: Scene, embeddings: np.ndarray | None, undistort: bool = False, keep_views: bool = False
+    samples: Sequence[Sample], optics: tuple[Optics, ...], config: SolverConfig, upright: bool | None = None
 ) -> Boxes:
-    """Sort the boxes, and the views unless ``keep_views``, so that no result depends on order or names."""
-    vectors = checked(scene, embeddings)
-    corners = np.concatenate([np.empty((0, 4)), *(view.boxes for view in scene.views)])
-    # Equal boxes are told apart by their embeddings' bytes.
-    keys = [(*box, vector.tobytes()) for box, vector in zip(corners.tolist(), vectors, strict=True)]
-    offsets = scene.offsets.tolist()
-    members = [sorted(range(*offsets[v : v + 2]), key=keys.__getitem__) for v in range(len(scene.views))]
-    order = list(range(len(members)))
-    if not keep_views:
-        order.sort(key=lambda v: (-len(members[v]), [keys[i] for i in members[v]]))
-    views = tuple(scene.views[v] for v in order)
-    source = np.array([index for v in order for index in members[v]], np.intp)
-    ends = np.cumsum([0, *map(len, views)]).tolist()
-    spans = tuple(map(slice, ends, ends[1:]))
-    view = np.repeat(np.arange(len(views)), np.diff(ends))
+    """The boxes of scenes whose cameras are all among ``optics``. Raises for a box or embedding of no use.
 
-    corners = corners[source]
-    limits = np.array([v.size or (np.inf, np.inf) for v in views], float).reshape(-1, 2)[view] - 1
-    touches = (np.abs(corners[:, :2]) <= _BORDER) | (np.abs(corners[:, 2:] - limits) <= _BORDER)
-    clipped = np.column_stack([touches * _CLIPPED_VARIANCE[0], touches.any(axis=1) * _CLIPPED_VARIANCE[1]])
-    points = np.empty((len(source), 3))
-    frames, areas = np.zeros((len(views), 4)), np.ones(len(views))
-    for v, span in enumerate(spans):
-        if len(views[v]):
-            points[span] = _points(corners[span], views[v], undistort)
-            extent = [*corners[span, :2].min(axis=0), *corners[span, 2:].max(axis=0)]
-            frames[v] = (0, 0, *size) if (size := views[v].size) else extent
-            areas[v] = _area(points[span])
-    distances = None if embeddings is None else _distances(vectors[source])
-    return Boxes(views, spans, view, source, points, clipped, frames, areas, distances)
+    ``upright`` is taken from the boxes' shapes unless it is given.
+    """
+    places = {camera.name: place for place, camera in enumerate(optics)}
+    views = [view for scene, _ in samples for view in scene.views]
+    slots = [(places[view.camera], s) for s, (scene, _) in enumerate(samples) for view in scene.views]
+    view, scene = np.repeat(np.array(slots, int).reshape(-1, 2), [len(v) for v in views], axis=0).T
+    corners = np.concatenate([np.empty((0, 4)), *(v.boxes for v in views)])
+    _check_corners(corners, samples)
+    vectors = _embeddings(samples)
+    ties = [] if vectors is None else [vectors[:, 0], vectors.sum(axis=1)]  # tell equal boxes apart
+    source = np.lexsort([*ties, *corners.T[::-1], view, scene])
+    view, scene, corners = view[source], scene[source], corners[source]
+    shape = len(optics), len(samples)
+    counts = np.bincount(view * shape[1] + scene, minlength=shape[0] * shape[1]).reshape(shape)
+
+    borders = np.array([camera.border for camera in optics], float).reshape(-1, 2)
+    near, (centre_noise, size_noise) = config.border_pixels, config.clipped_noise
+    touches = (np.abs(corners[:, :2]) <= near) | (np.abs(corners[:, 2:] - borders[view]) <= near)
+    clipped = np.column_stack([touches * centre_noise**2, touches.any(axis=1) * size_noise**2])
+    centres, sides, feet = _undistorted(corners, view, optics)
+    if upright is None:
+        upright = bool(2 * np.count_nonzero(sides[:, 1] > config.upright_aspect * sides[:, 0]) > len(sides))
+    sizes = UPRIGHT_SIZE * sides[:, 1] if upright else np.sqrt(sides[:, 0] * sides[:, 1])
+    scores = np.concatenate([[], *(np.ones(len(v)) if v.scores is None else v.scores for v in views)])
+    classes = _classes(views) if config.match_classes else None
+    return Boxes(
+        optics,
+        config,
+        upright,
+        counts,
+        scene,
+        view,
+        source,
+        np.column_stack([centres, sizes]),
+        feet,
+        clipped,
+        _frames(corners, view, borders),
+        None if classes is None else classes[source],
+        np.log(np.clip(scores / scores.max(initial=1e-30), config.least_score, 1))[source],
+        None if vectors is None else _distances(vectors[source], counts.sum(axis=0)),
+    )
 
 
-def checked(scene: Scene, embeddings: np.ndarray | None) -> np.ndarray:
-    """The embeddings as (N, D) float64, with D = 0 for none. Raises for a box or an embedding of no use."""
-    for view in scene.views:
-        usable = (np.abs(view.boxes) < _FARTHEST).all(axis=1) & (view.boxes[:, 2:] >= view.boxes[:, :2]).all(
-            axis=1
-        )
-        for index in np.flatnonzero(~usable):
-            box = f"scene {scene.name}, camera {view.camera}, box {index + 1}"
-            raise InputError(f"{box}: the box is inverted, or holds NaN or enormous values")
-    return np.empty((len(scene), 0)) if embeddings is None else scene.checked_embeddings(embeddings)
+def _check_corners(corners: np.ndarray, samples: Sequence[Sample]) -> None:
+    usable = (np.abs(corners) < _FARTHEST).all(axis=1) & (corners[:, 2:] >= corners[:, :2]).all(axis=1)
+    if not usable.all():
+        names = [
+            f"scene {scene.name}, camera {view.camera}, box {index + 1}"
+            for scene, _ in samples
+            for view in scene.views
+            for index in range(len(view))
+        ]
+        raise InputError(f"{names[usable.argmin()]}: the box is inverted, or holds NaN or enormous values")
 
 
-def _points(corners: np.ndarray, view: View, undistort: bool) -> np.ndarray:
+def _embeddings(samples: Sequence[Sample]) -> np.ndarray | None:
+    """(N, D) float64, or None if the scenes have none."""
+    if all(vectors is None for _, vectors in samples):
+        return None
+    parts: list[np.ndarray] = []
+    for scene, given in samples:
+        if len(scene):
+            parts.append(np.empty((len(scene), 0)) if given is None else scene.checked_embeddings(given))
+            if parts[-1].shape[1] != parts[0].shape[1]:
+                raise InputError(f"scene {scene.name}: all scenes need embeddings of one width, or none")
+    return np.concatenate(parts) if parts and parts[0].shape[1] else None
+
+
+def _classes(views: Sequence[View]) -> np.ndarray | None:
+    """Classes that come with subclasses are a data set's answers, like its identities, and are not read."""
+    columns = [view.classes if view.subclasses is None else None for view in views]
+    if all(column is None for column in columns):
+        return None
+    parts = [np.full(len(v), "") if c is None else c.astype(str) for v, c in zip(views, columns, strict=True)]
+    names, codes = np.unique(np.concatenate([[""], *parts]), return_inverse=True)
+    return codes[1:] - 1 if len(names) > 2 else None
+
+
+def _undistorted(
+    corners: np.ndarray, view: np.ndarray, optics: Sequence[Optics]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(N, 2) each: centres, widths and heights, and foot points, as through perfect lenses."""
     centres, sides = box_centres(corners), corners[:, 2:] - corners[:, :2]
-    if undistort and view.calibration is not None:
-        steps = sides[:, None] / 2 * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
-        moved = view.calibration.undistort((centres[:, None] + steps).reshape(-1, 2)).reshape(-1, 5, 2)
-        centres, sides = moved[:, 0], np.linalg.norm(moved[:, 1:3] - moved[:, 3:], axis=2)
-    return np.column_stack([centres, np.sqrt((sides + 1).prod(axis=1))])
+    feet = np.column_stack([centres[:, 0], corners[:, 3]])
+    for place, camera in enumerate(optics):
+        if camera.calibration is not None and camera.calibration.distorts:
+            own = view == place
+            landmarks = centres[own, None] + sides[own, None] / 2 * _LANDMARKS
+            moved = camera.calibration.undistort(landmarks.reshape(-1, 2)).reshape(-1, 5, 2)
+            centres[own], feet[own] = moved[:, 0], moved[:, 2]
+            sides[own] = np.linalg.norm(moved[:, 1:3] - moved[:, 3:], axis=2)
+    return centres, sides + 1, feet
 
 
-def _area(points: np.ndarray) -> float:
-    """The area of a uniform spread like that of the centres. A few boxes count as three sizes apart."""
-    offsets = points[:, :2] - points[:, :2].mean(axis=0)
-    scatter = offsets.T @ offsets + 2 * (3 * points[:, 2].mean()) ** 2 * np.eye(2)
-    return float(12 * np.sqrt(np.linalg.det(scatter)) / (len(points) + 1))
+def _frames(corners: np.ndarray, view: np.ndarray, borders: np.ndarray) -> np.ndarray:
+    """(V, 4) the images' corners, and the boxes' extent where those are unknown."""
+    frames = np.column_stack([np.zeros_like(borders), borders])
+    for place in np.flatnonzero(np.isinf(borders).any(axis=1)):
+        own = corners[view == place]
+        frames[place] = (*own[:, :2].min(axis=0), *own[:, 2:].max(axis=0)) if len(own) else 0
+    return frames
 
 
-def _distances(vectors: np.ndarray) -> np.ndarray:
-    centred = vectors - vectors[:1]  # a large common offset would cancel the digits that matter
-    squares = centred @ centred.T
-    lengths = squares.diagonal().copy()
-    squares *= -2
-    squares += lengths
-    squares += lengths[:, None]
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares).astype(np.float32)
+def _distances(vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """(N, M) Euclidean distances within each scene, whose numbers of boxes are ``counts``."""
+    distances = np.zeros((len(vectors), counts.max()), np.float32)
+    for end, count in zip(counts.cumsum().tolist(), counts.tolist(), strict=True):
+        part = vectors[end - count : end]
+        part = part - part[:1]  # a large common offset would cancel the digits that matter
+        squares = part @ part.T
+        lengths = squares.diagonal().copy()
+        squares *= -2
+        squares += lengths
+        squares += lengths[:, None]
+        distances[end - count : end, :count] = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+    return distances

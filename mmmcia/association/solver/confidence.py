@@ -1,46 +1,159 @@
 """How likely each box is to be grouped rightly."""
 
 import numpy as np
+from scipy.special import expit
 
-from mmmcia.association.solver.appearance import same_object
-from mmmcia.association.solver.grouping import Grouping, exchange_losses
+from mmmcia.association.solver.appearance import same_object, unlabelled_scale
+from mmmcia.association.solver.cues import Cues, weighted_sum
+from mmmcia.association.solver.evidence import against_anywhere
+from mmmcia.association.solver.grouping import Grouping
+from mmmcia.association.solver.weights import SolverWeights
 
-_SURE = 8.0  # margins beyond this say no more
-_SUPPORTED = 3.0  # nor does more evidence a box for the view's camera
+_SUPPORTED = 3.0  # more log evidence a box says no more of its camera
+_ROOM = 3.0, 4.0  # log of the boxes that would fill a view's occupied part: from a dense crowd to ample
+_ALIKE = 0.5  # log evidence a box by which appearance confirms the cameras
+_EXACT = 4.0  # log evidence a box that wrong cameras seldom reach, however dense the crowd
 
 
 def grouped_rightly(object_ids: np.ndarray, identities: np.ndarray) -> np.ndarray:
-    """(N,) the event whose probability is the confidence, from two (N,) integer labellings.
+    """(N,) the event whose probability is the confidence, from two (N,) labellings by integers from 0.
 
     A box is right when, of the other boxes that share its id or should, more than half do both.
     A box that stands alone is right when it should.
     """
-    given, true = same_object(object_ids), same_object(identities)
-    both, either = (given & true).sum(axis=1) - 1, (given | true).sum(axis=1) - 1
+    pairs = np.unique(object_ids * (identities.max(initial=0) + 1) + identities, return_inverse=True)[1]
+    given, true, both = (np.bincount(codes)[codes] - 1 for codes in (object_ids, identities, pairs))
+    either = given + true - both
     return (2 * both > either) | (either == 0)
 
 
-def confidence_cues(grouping: Grouping) -> np.ndarray:
-    """(N, cues), in the order of the confidence weights.
+def exchange_losses(grouping: Grouping, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The terms of each small change to the grouping, from (C, n) scores or one cue's ``values``.
 
-    A box's margin is the log-odds of its place against all single exchanges.
+    A box moves to a candidate, whose box takes its old place or stands alone. Returns three arrays: (N,) the
+    box's present value, and (C, n) what is lost before the displaced box is placed, and what that regains.
     """
-    margins = np.full(len(grouping.boxes), _SURE)
-    for view, (scores, objects, chosen) in grouping.choices.items():
-        losses = exchange_losses(scores, objects, chosen)
-        home = np.full(len(losses), len(scores))
-        home[chosen] = objects
-        losses[np.arange(len(losses)), home] = _SURE
-        margins[grouping.boxes.spans[view]] = -np.log(np.exp(-np.clip(losses, -_SURE, 50)).sum(axis=1))
-    ids = grouping.objects()
-    members = np.bincount(ids)[ids]
-    shared = np.bincount(ids, margins)[ids] / members
-    views, counts = grouping.boxes.view, grouping.boxes.counts
-    support = np.clip(grouping.support / np.maximum(counts, 1), 0, _SUPPORTED)[views]
-    # Wrong cameras can agree with each other, but they leave the scene as a whole poorly explained.
-    total = max(len(ids), 1)
-    support = np.minimum(support, support.sum() / total)
-    unregistered = np.full(len(ids), np.count_nonzero(~grouping.trusted[views]) / total)
-    return np.column_stack(
-        [np.ones(len(ids)), margins, shared, np.log(members), members == 1, support, unregistered]
+    rows, columns = np.nonzero(grouping.chosen)
+    count, width = values.shape
+    padded = np.zeros((count + 1, width + 1))  # the last row is "no object", the last column "no box"
+    padded[:count, :width] = values
+    home, holder = np.full(len(grouping.labels) + 1, count), np.full(count, width)
+    own = np.zeros(len(home))
+    members = grouping.pair_boxes[rows, columns]
+    home[members], holder[rows], own[members] = rows, columns, values[rows, columns]
+    lost = own[grouping.pair_boxes] + padded[np.arange(count), holder][:, None] - values
+    return own[:-1], lost, padded[home[grouping.pair_boxes], holder[:, None]]
+
+
+def margins(grouping: Grouping) -> np.ndarray:
+    """(N,) log-odds of each box's place against all single exchanges, and against standing alone."""
+    certain = grouping.problem.boxes.config.certain_margin
+    own, lost, regained = exchange_losses(grouping, grouping.scores)
+    rivals = np.exp(-np.clip(lost - np.maximum(regained, 0), -certain, 50)) * ~grouping.chosen
+    alone = np.exp(-np.clip(own, -certain, 50)) * (grouping.sizes > 1)
+    return -np.log(grouping.per_box(rivals) + alone + np.exp(-certain))
+
+
+def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
+    """(N,) arrays by name. ``evidence`` (V, S) is that for each image's camera."""
+    problem, candidates, labels, sizes = (
+        grouping.problem,
+        grouping.candidates,
+        grouping.labels,
+        grouping.sizes,
     )
+    boxes, alone, vacant = problem.boxes, sizes == 1, ~grouping.chosen.any(axis=1)
+    # With neither a camera nor appearance, a box stands alone for no reason.
+    own = margins(grouping) * (problem.located | (problem.affinity is not None))
+
+    def scene_mean(values: np.ndarray) -> np.ndarray:
+        return (np.bincount(boxes.scene, values) / np.maximum(np.bincount(boxes.scene), 1))[boxes.scene]
+
+    def object_mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(labels, values)[labels] / sizes
+
+    support = np.clip(evidence / np.maximum(boxes.counts, 1), 0, _SUPPORTED).ravel()[boxes.image]
+    missed = np.log1p(np.bincount(candidates.label, candidates.in_sight & vacant, len(labels))[labels])
+    cues = {
+        "bias": np.ones(len(labels)),
+        "margin": own,
+        "object_margin": object_mean(own),
+        "members": np.log(sizes),
+        "alone": alone,
+        "fit": object_mean(np.clip(grouping.own_scores, 0, 1.5 * boxes.config.certain_margin)),
+        "score": object_mean(boxes.log_scores),
+        "scene_missed": scene_mean(missed),
+        # Wrong cameras can agree with each other, but they leave the scene as a whole poorly explained.
+        "support": np.minimum(support, scene_mean(support)),
+        "unregistered": scene_mean(~problem.located),
+    }
+    if not problem.located.all():
+        # Cameras mostly see the same things, so a box is rightly alone where no object is left for it.
+        places = np.bincount(candidates.image, vacant, boxes.counts.size) / np.maximum(
+            boxes.per_image(alone).ravel(), 1
+        )
+        cues["vacancy"] = alone * np.minimum(places, 1)[boxes.image]
+        cues["alone_margin"] = alone * own
+        cues["crowd"] = ~alone * np.log(boxes.counts.ravel()[boxes.image])
+        cues["distinct"] = np.full(len(labels), _distinctness(grouping))
+    return cues
+
+
+def _distinctness(grouping: Grouping) -> float:
+    """How often a box's match looks more like it than another object of its own view does.
+
+    An encoder that mostly sees which camera took a crop has about a half or less, whatever its margins.
+    """
+    boxes, matched = grouping.problem.boxes, grouping.sizes > 1
+    if boxes.distances is None:
+        return 0.0
+    within = (boxes.peers >= 0) & ~boxes.across & (boxes.peers != np.arange(len(boxes))[:, None])
+    nearest = np.where(same_object(boxes, grouping.labels), boxes.distances, np.inf).min(
+        axis=1, keepdims=True
+    )
+    shares = ((within & (boxes.distances > nearest)).sum(axis=1) + 0.5) / (within.sum(axis=1) + 1)
+    return float(shares[matched].sum() / (np.count_nonzero(matched) + 1))
+
+
+def camera_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
+    """(V,) arrays by name, about the cameras that were estimated from one scene."""
+    problem, boxes = grouping.problem, grouping.problem.boxes
+    counts, located = np.maximum(boxes.counts[:, 0], 1), max(np.count_nonzero(problem.located), 1)
+    own, fit = evidence[:, 0] / counts, np.nansum(against_anywhere(grouping)) / located
+    cues = {
+        "bias": 1,
+        "fit": fit,  # how tightly the boxes fit the cameras
+        "exact": max(fit - _EXACT, 0),
+        "encoder": unlabelled_scale(boxes)[1],
+        "likeness": evidence.sum() / located - fit,  # and whether their matches look alike: a second witness
+        "lag": np.minimum(own - evidence.sum() / located, 0),
+        "views": np.log(max(problem.has_camera.sum(), 1)),
+        "room": np.clip(
+            np.log(boxes.room).sum() / max(len(boxes), 1), *_ROOM
+        ),  # a dense crowd fits many cameras
+    }
+    return {name: np.broadcast_to(value, counts.shape) for name, value in cues.items()}
+
+
+def camera_trust(grouping: Grouping, evidence: np.ndarray, weights: SolverWeights) -> np.ndarray:
+    """(V, 1) the probability that each camera that was estimated from one scene is right."""
+    cues = camera_cues(grouping, evidence)
+    confirmed = (cues["likeness"] > _ALIKE) | (cues["exact"] > 0)
+    ceiling = np.where(confirmed, 1, grouping.problem.boxes.config.unconfirmed_confidence)
+    return np.minimum(expit(weighted_sum(cues, weights.camera_confidence)), ceiling)[:, None]
+
+
+def confidence(
+    grouping: Grouping, evidence: np.ndarray, weights: SolverWeights, trust: np.ndarray
+) -> np.ndarray:
+    """(N,) the probability that each box is grouped rightly if its camera is right, times that ``trust``."""
+    cues, problem, boxes = confidence_cues(grouping, evidence), grouping.problem, grouping.problem.boxes
+    logits = np.where(
+        problem.located,
+        weighted_sum(cues, weights.geometry_confidence),
+        weighted_sum(cues, weights.appearance_confidence),
+    )
+    plain = 1 if weights.distance_scale else boxes.config.unconfirmed_confidence
+    stated = expit(logits) * np.where(problem.has_camera, trust, plain).ravel()[boxes.image]
+    # The boxes of a single view can only stand alone.
+    return np.where(np.count_nonzero(boxes.counts, axis=0)[boxes.scene] < 2, 1, stated)

@@ -1,96 +1,140 @@
-"""Geometry from the scene itself: grow a set of registered views, starting with the most alike."""
+"""Geometry from the boxes themselves: incremental structure from motion, the most alike views first."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from mmmcia.association.solver.geometry import Geometry, adjustment
-from mmmcia.association.solver.grouping import Grouping
-from mmmcia.association.solver.layout import USUAL_NOISE, Layout
+from mmmcia.association.solver.adjustment import adjusted
+from mmmcia.association.solver.boxes import Boxes
+from mmmcia.association.solver.candidates import Problem
+from mmmcia.association.solver.confidence import camera_trust
+from mmmcia.association.solver.geometry import Geometry, NoGeometry, Start
+from mmmcia.association.solver.grouping import Grouping, place_views, unplaced
 from mmmcia.association.solver.registration import register, shortlist
-
-_PLANAR_NOISE = np.array([0.15, 0.15, 0.18])  # parallax counts as noise until cameras have a fourth column
-_ENOUGH = 3.0  # evidence to accept a camera
-_PLENTY = 15.0  # evidence to accept it without trying others first
-_DRAWS = 400
+from mmmcia.association.solver.setup import Setup
+from mmmcia.association.solver.weights import SolverWeights
 
 
 class EstimatedGeometry(Geometry):
     """Cameras estimated from the scene's own matches. A view that fits none is matched by appearance."""
 
-    def start(self, grouping: Grouping) -> Layout:
-        return grow([grouping])
+    def start(self, boxes: Boxes, affinity: np.ndarray | None, weights: SolverWeights) -> Start:
+        if affinity is None:  # one scene's boxes alone fit too many cameras
+            return NoGeometry().start(boxes, affinity, weights)
+        return register_views(boxes, affinity, weights, boxes.config.draws)
 
-    def refine(self, grouping: Grouping, layout: Layout) -> Layout:
-        return adjustment(grouping, layout).run(3, free_cameras=True)
+    def refine(self, problem: Problem, labels: np.ndarray) -> Setup:
+        return adjusted(problem, labels, 3, free_cameras=True)
 
-    def restart(self, grouping: Grouping, layout: Layout, attempt: int) -> Layout:
-        return regrow([grouping], layout, attempt)
+    def trust(self, grouping: Grouping, evidence: np.ndarray, weights: SolverWeights) -> np.ndarray:
+        return camera_trust(grouping, evidence, weights)
+
+    def restart(
+        self, problem: Problem, weights: SolverWeights, labels: np.ndarray, attempt: int
+    ) -> Start | None:
+        if problem.affinity is None:
+            return None
+        return register_again(problem, weights, labels, problem.boxes.config.draws, attempt)
 
 
-def grow(groupings: Sequence[Grouping], attempt: int = 0, effort: int = 1, enough: float = _ENOUGH) -> Layout:
-    """Register and place views one by one, over scenes that share their cameras. The layout is planar.
+def register_views(
+    boxes: Boxes,
+    affinity: np.ndarray | None,
+    weights: SolverWeights,
+    draws: int,
+    attempt: int = 0,
+    least_evidence: float | None = None,
+) -> Start:
+    """Register and place the views one by one, with planar cameras that hold for all scenes.
 
-    Each ``attempt`` starts from another view. If no second view registers, the layout is blank.
+    Args:
+        draws: RANSAC samples for a view's first try.
+        attempt: each starts from another view.
+        least_evidence: to accept a camera; by default the config's.
+
+    Returns:
+        A blank set-up and no labels if no second view registers.
     """
-    layout = Layout.blank(len(groupings[0].boxes.views))
-    likeness = _likeness(groupings)
-    if not likeness.any():
-        return layout
+    config, views = boxes.config, len(boxes.optics)
+    blank = NoGeometry().start(boxes, affinity, weights)
+    if not (likeness := _likeness(boxes, affinity)).any():
+        return blank
     strongest = np.sort(likeness, axis=1)[:, -2:].sum(axis=1)
-    seed = np.argsort(-strongest, kind="stable")[attempt % len(strongest)]
-    layout = replace(layout, precision=np.diag([1e-8, 1e-8, 1e-8, 1]), noise=_PLANAR_NOISE)
-    layout = _add(groupings, layout, seed, np.eye(3))
+    first = int(np.argsort(-strongest, kind="stable")[attempt % np.count_nonzero(strongest)])
+    noise = np.tile(config.planar_noise, (views, 1))
+    setup = replace(blank[0], precision=np.diag([1e-8, 1e-8, 1e-8, 1]), noise=noise)
+    problem = Problem(boxes, affinity, setup.with_camera(first, np.eye(3)))
+    labels = place_views(problem, weights, unplaced(boxes), [first], problem.has_camera)
     # Clear cases go first. The others get a longer try once more views describe the objects.
-    layout = _extend(groupings, layout, likeness, _DRAWS * effort, _PLENTY)
-    layout = _extend(groupings, layout, likeness, _DRAWS * effort * 3, enough)
-    if layout.known.sum() > 1:
-        return layout
-    for grouping in groupings:
-        grouping.trusted[seed], grouping.information[:] = False, 0
-    return Layout.blank(len(likeness))
+    least = config.accepted_evidence if least_evidence is None else least_evidence
+    for count, enough in ((draws, config.clear_evidence), (3 * draws, least)):
+        problem, labels = _extend(problem, weights, labels, likeness, count, enough, attempt)
+    return (problem.setup, labels) if problem.setup.known.sum() > 1 else blank
 
 
-def regrow(groupings: Sequence[Grouping], layout: Layout, attempt: int, effort: int = 1) -> Layout:
+def register_again(
+    problem: Problem,
+    weights: SolverWeights,
+    labels: np.ndarray,
+    draws: int,
+    attempt: int,
+    hints: np.ndarray | None = None,
+) -> Start:
     """Search harder for the missing cameras, against the objects of the placed views if there are any."""
-    if not layout.known.any():
-        return grow(groupings, attempt, effort)
-    layout = replace(layout, noise=np.maximum(layout.noise, USUAL_NOISE))
-    return _extend(groupings, layout, _likeness(groupings), _DRAWS * effort * 2 * attempt, _ENOUGH)
+    boxes, config = problem.boxes, problem.boxes.config
+    if not problem.setup.known.any():
+        return register_views(boxes, problem.affinity, weights, draws, attempt)
+    setup = replace(problem.setup, noise=np.maximum(problem.setup.noise, config.usual_noise))
+    likeness, count = _likeness(boxes, problem.affinity), 2 * attempt * draws
+    problem, labels = _extend(
+        replace(problem, setup=setup),
+        weights,
+        labels,
+        likeness,
+        count,
+        config.accepted_evidence,
+        attempt,
+        hints,
+    )
+    return problem.setup, labels
 
 
 def _extend(
-    groupings: Sequence[Grouping], layout: Layout, likeness: np.ndarray, draws: int, enough: float
-) -> Layout:
+    problem: Problem,
+    weights: SolverWeights,
+    labels: np.ndarray,
+    likeness: np.ndarray,
+    draws: int,
+    least_evidence: float,
+    seed: int,
+    hints: np.ndarray | None = None,
+) -> tuple[Problem, np.ndarray]:
     """Try each view without a camera once, the most like those that have one first."""
-    waiting = ~layout.known
+    waiting = ~problem.setup.known
     while waiting.any():
-        view = int(np.where(waiting, likeness[layout.known].sum(axis=0), -np.inf).argmax())
+        view = int(np.where(waiting, likeness[problem.setup.known].sum(axis=0), -np.inf).argmax())
         waiting[view] = False
-        if (matches := shortlist(groupings, view, layout)) is not None:
-            camera, support = register(matches, draws)
-            if support > enough:
-                layout = _add(groupings, layout, view, camera)
-    return layout
+        if (matches := shortlist(problem, labels, view)) is not None:
+            camera, evidence = register(matches, draws, problem.boxes.config, seed, hints)
+            if evidence > least_evidence:
+                problem = replace(problem, setup=problem.setup.with_camera(view, camera))
+                labels = place_views(problem, weights, labels, [view], problem.has_camera)
+    return problem, labels
 
 
-def _add(groupings: Sequence[Grouping], layout: Layout, view: int, camera: np.ndarray) -> Layout:
-    cameras = layout.cameras.copy()
-    cameras[view, :, : camera.shape[1]] = camera
-    layout = replace(layout, cameras=cameras)
-    for grouping in groupings:
-        grouping.place(view, layout)
-    return layout
+def _likeness(boxes: Boxes, affinity: np.ndarray | None) -> np.ndarray:
+    """(V, V) how well the boxes of each two views find a look-alike in the other; zero on the diagonal.
 
-
-def _likeness(groupings: Sequence[Grouping]) -> np.ndarray:
-    """(V, V) how well the boxes of each two views find a look-alike in the other; zero on the diagonal."""
-    likeness = np.zeros((len(groupings[0].boxes.views),) * 2)
-    for grouping in groupings:
-        filled = np.flatnonzero(grouping.boxes.counts)
-        starts = np.searchsorted(grouping.boxes.view, filled)
-        best = np.maximum(np.maximum.reduceat(grouping.affinity, starts), 0)
-        likeness[np.ix_(filled, filled)] += np.add.reduceat(best, starts, axis=1)
+    Without appearance, it is how often the two see something new at the same time.
+    """
+    views = len(boxes.optics)
+    if affinity is None:
+        news = np.sqrt(boxes.per_image(boxes.novelty))
+        likeness = news @ news.T
+    else:
+        best = np.zeros((len(boxes), views), np.float32)
+        rows, columns = np.nonzero(affinity > 0)
+        np.maximum.at(best, (rows, boxes.view[boxes.peers[rows, columns]]), affinity[rows, columns])
+        likeness = (np.eye(views)[boxes.view].T * boxes.novelty) @ best
     np.fill_diagonal(likeness, 0)
     return likeness + likeness.T

@@ -1,34 +1,48 @@
 """Fitting the solver's weights on labelled validation scenes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from mmmcia.association.solver.appearance import affinities, fit_scale, label_affinities, same_object
-from mmmcia.association.solver.boxes import Boxes, Sample, arrange
+from mmmcia.association.solver.appearance import (
+    affinities,
+    fit_scale,
+    label_affinities,
+    same_object,
+    unlabelled_scale,
+)
+from mmmcia.association.solver.boxes import Boxes, Sample
 from mmmcia.association.solver.calibrated import CalibratedGeometry
-from mmmcia.association.solver.confidence import confidence_cues, grouped_rightly
-from mmmcia.association.solver.cues import appearance_cues
+from mmmcia.association.solver.candidates import Problem
+from mmmcia.association.solver.confidence import (
+    camera_cues,
+    confidence_cues,
+    exchange_losses,
+    grouped_rightly,
+)
+from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
+from mmmcia.association.solver.cues import Cues, appearance_cues, geometry_cues
 from mmmcia.association.solver.estimated import EstimatedGeometry
+from mmmcia.association.solver.evidence import against_appearance
 from mmmcia.association.solver.geometry import Geometry, NoGeometry
-from mmmcia.association.solver.grouping import Grouping, exchange_losses
+from mmmcia.association.solver.grouping import FORBIDDEN, Grouping, scored, true_labels
+from mmmcia.association.solver.setup import Setup
 from mmmcia.association.solver.solve import group
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
-
-_MOST_SCENES, _MOST_BOXES = 60, 9000
-_FEWEST_PAIRS = 30  # with fewer, each scene's own distances give a better scale
-_RIVALS = 6  # exchanges kept for each box: the others are too clearly wrong to teach anything
-_CUE_PULL, _CONFIDENCE_PULL = 10.0, 1.0  # towards the defaults, which a tiny set therefore keeps
-_MISSED, _ALONE = 0.05, 0.1  # shares of boxes and of objects that a thinned scene loses or sees once
+from mmmcia.utils.settings import one_blas_thread
 
 
+@one_blas_thread
 def fit_solver(
-    scenes: Sequence[Scene], embeddings: Sequence[np.ndarray] | None, geometry: Geometry | None = None
+    scenes: Sequence[Scene],
+    embeddings: Sequence[np.ndarray] | None,
+    geometry: Geometry | None = None,
+    config: SolverConfig = DEFAULT_CONFIG,
 ) -> SolverWeights:
     """Fit the scale of distances, the cue weights with their no-match cuts, and the confidence.
 
@@ -38,114 +52,43 @@ def fit_solver(
     if embeddings is not None and len(embeddings) != len(scenes):
         raise InputError(f"{len(scenes)} scenes, but embeddings for {len(embeddings)}")
     random = np.random.default_rng(0)
-    samples = list(_subsample(scenes, embeddings, random))
-    whole = [_labelled_boxes(sample, NoGeometry()) for sample in samples]
-    scale = fit_scale(
-        [boxes for boxes, _ in whole], [same_object(truth) for _, truth in whole], _FEWEST_PAIRS
-    )
-    weights = SolverWeights(scale)
+    samples = list(_subsample(scenes, embeddings, random, config))
+    whole = [_labelled_boxes(sample, NoGeometry(), config) for sample in samples]
+    matches = [same_object(*pair) for pair in whole]
+    weights = SolverWeights(fit_scale([boxes for boxes, _ in whole], matches, config.scale_pairs))
     cases = []
     for index, sample in enumerate(samples):
-        for turn, variant in enumerate((sample, _thinned(sample, random))):
+        for turn, variant in enumerate((sample, _thinned(sample, random, config))):
             estimate = embeddings is not None and (not variant[0].calibrated or (index + turn) % 2)
             source = geometry or (EstimatedGeometry() if estimate else CalibratedGeometry())
-            cases.append((*_labelled_boxes(variant, source), source))
+            cases.append((*_labelled_boxes(variant, source, config), source))
 
     exchanges: dict[str, list[np.ndarray]] = {"appearance": [], "geometry": []}
     for boxes, truth, source in cases:
         for name, rows in _exchanges(boxes, truth, source, weights):
             exchanges[name].append(rows)
     for name, parts in exchanges.items():
-        weights = _refitted(weights, name, parts, _CUE_PULL)
+        weights = _refitted(weights, name, parts, config.cue_pull)
 
-    outcomes: dict[str, list[np.ndarray]] = {"appearance_confidence": [], "geometry_confidence": []}
+    outcomes: dict[str, list[np.ndarray]] = {
+        f"{kind}_confidence": [] for kind in ("appearance", "geometry", "camera")
+    }
     for index, (boxes, truth, source) in enumerate(cases):
         for used in (source, NoGeometry()) if index % 3 == 0 else (source,):
-            grouping, _ = group(boxes, weights, used)
-            signed = (
-                confidence_cues(grouping)
-                * np.where(grouped_rightly(grouping.objects(), truth), 1, -1)[:, None]
-            )
-            trusted = grouping.trusted[boxes.view]
-            outcomes["geometry_confidence"].append(signed[trusted])
-            outcomes["appearance_confidence"].append(signed[~trusted])
+            for name, rows in _outcomes(boxes, truth, used, weights):
+                outcomes[name].append(rows)
     for name, parts in outcomes.items():
-        weights = _refitted(weights, name, parts, _CONFIDENCE_PULL)
+        weights = _refitted(weights, name, parts, config.confidence_pull)
     return weights
 
 
-def _subsample(
-    scenes: Sequence[Scene], embeddings: Sequence[np.ndarray] | None, random: np.random.Generator
-) -> Iterator[Sample]:
-    """The labelled boxes of randomly chosen scenes, up to the limits."""
-    count = total = 0
-    for index in random.permutation(len(scenes)):
-        scene, vectors = scenes[index], None if embeddings is None else embeddings[index]
-        if not scene.labelled:
-            continue
-        if vectors is not None and len(vectors) != len(scene):
-            raise InputError(f"scene {scene.name}: {len(scene)} boxes, but {len(vectors)} embeddings")
-        named = [np.zeros(len(v), bool) if v.identities is None else v.identities != "" for v in scene.views]
-        yield _selected((scene, vectors), np.concatenate(named))
-        count, total = count + 1, total + len(scene)
-        if count >= _MOST_SCENES or total >= _MOST_BOXES:
-            return
+def design(cues: Cues, model: Mapping[str, float], shape: tuple[int, ...]) -> np.ndarray:
+    """(*shape, cues) in the order of the ``model``'s names; zeros for a cue that is absent."""
+    return np.stack([np.broadcast_to(cues.get(name, 0.0), shape) for name in model], axis=-1, dtype=float)
 
 
-def _selected(sample: Sample, keep: np.ndarray) -> Sample:
-    scene, vectors = sample
-    views = tuple(view.select(part) for view, part in zip(scene.views, scene.split(keep), strict=True))
-    return replace(scene, views=views), None if vectors is None else vectors[keep]
-
-
-def _thinned(sample: Sample, random: np.random.Generator) -> Sample:
-    """Fewer views, missed boxes and single-view objects: labels alone seldom show where the cut belongs."""
-    scene = sample[0]
-    truth, views = scene.codes(), len(scene.views)
-    chosen = random.permutation(views)[: random.integers(min(2, views), views + 1)]
-    alone, only_view = random.random(truth.max() + 1) < _ALONE, random.choice(chosen, truth.max() + 1)
-    keep = np.isin(scene.view_of_box, chosen) & (random.random(len(truth)) > _MISSED)
-    return _selected(sample, keep & (~alone[truth] | (scene.view_of_box == only_view[truth])))
-
-
-def _labelled_boxes(sample: Sample, geometry: Geometry) -> tuple[Boxes, np.ndarray]:
-    boxes = arrange(*sample, geometry.undistorts)
-    return boxes, sample[0].codes()[boxes.source]
-
-
-def _exchanges(
-    boxes: Boxes, truth: np.ndarray, geometry: Geometry, weights: SolverWeights
-) -> Iterator[tuple[str, np.ndarray]]:
-    """For each view and model, (m, cues): by how much the true assignment's cues exceed its near rivals'."""
-    grouping = Grouping(boxes, label_affinities(truth), weights)
-    layout = geometry.start(grouping)
-    grouping.labels, grouping.trusted = truth, layout.known & (boxes.counts > 0)
-    grouping.affinity = affinities(boxes, weights.distance_scale)
-    for _ in range(2):
-        layout = geometry.refine(grouping, layout)
-    grouping.adopt(layout)
-    grouping.judge(layout)
-    for view, span in enumerate(boxes.spans):
-        candidates = grouping.candidates(view)
-        cues = appearance_cues(candidates)
-        same = candidates.labels[:, None] == truth[span]
-        models = [] if boxes.distances is None else [("appearance", cues, same)]
-        if layout.known[view] and grouping.support[view] > 0:  # a wrong calibration teaches nothing
-            located = candidates.located > 0
-            joint = np.concatenate([cues, grouping.geometry_cues(view, layout, candidates)])
-            models.append(("geometry", joint[:, located], same[located]))
-        for name, values, pairs in models:
-            losses = exchange_losses(values, *pairs.nonzero())  # (cues, n, K + 1)
-            totals = np.tensordot(list(getattr(weights, name).values()), losses, 1)
-            nearest = np.argsort(totals, axis=1)[:, : _RIVALS + 1]
-            yield name, np.take_along_axis(losses, nearest[None], 2).reshape(len(losses), -1).T
-
-
-def _refitted(weights: SolverWeights, name: str, parts: list[np.ndarray], pull: float) -> SolverWeights:
-    """Logistic regression that wants every row's weighted sum positive, by damped Newton steps."""
-    model = getattr(weights, name)
-    prior = np.array(list(model.values()))
-    rows = np.concatenate([np.empty((0, len(prior))), *parts])
+def logistic_regression(rows: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
+    """The weights near ``prior`` that want every row's weighted sum positive, by damped Newton steps."""
 
     def loss(values: np.ndarray) -> float:
         return np.logaddexp(0, -rows @ values).sum() + pull / 2 * ((values - prior) ** 2).sum()
@@ -161,5 +104,109 @@ def _refitted(weights: SolverWeights, name: str, parts: list[np.ndarray], pull: 
         values = values + step
         if np.abs(step).max() <= 1e-4:
             break
+    return values
+
+
+def _subsample(
+    scenes: Sequence[Scene],
+    embeddings: Sequence[np.ndarray] | None,
+    random: np.random.Generator,
+    config: SolverConfig,
+) -> Iterator[Sample]:
+    """The labelled boxes of randomly chosen scenes, up to the limits."""
+    count = total = 0
+    for index in random.permutation(len(scenes)):
+        scene, vectors = scenes[index], None if embeddings is None else embeddings[index]
+        if not scene.labelled:
+            continue
+        if vectors is not None and len(vectors) != len(scene):
+            raise InputError(f"scene {scene.name}: {len(scene)} boxes, but {len(vectors)} embeddings")
+        named = [np.zeros(len(v), bool) if v.identities is None else v.identities != "" for v in scene.views]
+        yield _selected((scene, vectors), np.concatenate(named))
+        count, total = count + 1, total + len(scene)
+        if count >= config.validation[0] or total >= config.validation[1]:
+            return
+
+
+def _selected(sample: Sample, keep: np.ndarray) -> Sample:
+    scene, vectors = sample
+    views = tuple(view.select(part) for view, part in zip(scene.views, scene.split(keep), strict=True))
+    return replace(scene, views=views), None if vectors is None else vectors[keep]
+
+
+def _thinned(sample: Sample, random: np.random.Generator, config: SolverConfig) -> Sample:
+    """Fewer views, missed boxes and single-view objects: labels alone seldom show where the cut belongs."""
+    scene = sample[0]
+    truth, views = scene.codes(), len(scene.views)
+    chosen = random.permutation(views)[: random.integers(min(2, views), views + 1)]
+    alone, only_view = (
+        random.random(truth.max() + 1) < config.alone_share,
+        random.choice(chosen, truth.max() + 1),
+    )
+    keep = np.isin(scene.view_of_box, chosen) & (random.random(len(truth)) > config.missed_share)
+    return _selected(sample, keep & (~alone[truth] | (scene.view_of_box == only_view[truth])))
+
+
+def _labelled_boxes(sample: Sample, geometry: Geometry, config: SolverConfig) -> tuple[Boxes, np.ndarray]:
+    boxes = geometry.arrange([sample], config)
+    return boxes, true_labels(boxes, [sample[0]])
+
+
+def _exchanges(
+    boxes: Boxes, truth: np.ndarray, geometry: Geometry, weights: SolverWeights
+) -> Iterator[tuple[str, np.ndarray]]:
+    """For each model, (m, cues): by how much the true grouping's cues exceed its near rivals'."""
+    affinity = affinities(boxes, weights.distance_scale or unlabelled_scale(boxes)[0])
+    if affinity is not None:
+        plain = scored(Problem(boxes, affinity, Setup.blank(len(boxes.optics), boxes.config)), weights, truth)
+        yield (
+            "appearance",
+            _rivals(plain, appearance_cues(plain.candidates), weights.appearance, plain.scores > FORBIDDEN),
+        )
+    problem = Problem(boxes, affinity, geometry.start(boxes, label_affinities(boxes, truth), weights)[0])
+    for _ in range(2):
+        problem = replace(problem, setup=geometry.refine(problem, truth))
+    grouping = scored(problem, weights, truth)
+    sound = (against_appearance(grouping) > 0).ravel()  # a wrong calibration teaches nothing
+    if (usable := (grouping.log_ratios > FORBIDDEN) & sound[grouping.candidates.image, None]).any():
+        cues = appearance_cues(grouping.candidates) | geometry_cues(problem, grouping.candidates)
+        yield "geometry", _rivals(grouping, cues, weights.geometry, usable)
+
+
+def _outcomes(
+    boxes: Boxes, truth: np.ndarray, geometry: Geometry, weights: SolverWeights
+) -> Iterator[tuple[str, np.ndarray]]:
+    """For each model of confidence, (m, cues) of one solve, negated where the outcome was wrong."""
+    grouping, evidence = group(boxes, weights, geometry)
+    right, problem = grouped_rightly(grouping.labels, truth), grouping.problem
+    sound = np.ones(len(boxes.optics), bool)
+    if isinstance(geometry, EstimatedGeometry):  # a camera is right if most of its boxes are
+        sound = 2 * boxes.per_image(right)[:, 0] > boxes.counts[:, 0]
+        rows = design(camera_cues(grouping, evidence), weights.camera_confidence, sound.shape)
+        yield "camera_confidence", (rows * np.where(sound, 1, -1)[:, None])[problem.has_camera[:, 0]]
+    cues = confidence_cues(grouping, evidence)
+    for name, own in (
+        ("geometry_confidence", problem.located & sound[boxes.view]),
+        ("appearance_confidence", ~problem.located),
+    ):
+        yield name, (design(cues, getattr(weights, name), truth.shape) * np.where(right, 1, -1)[:, None])[own]
+
+
+def _rivals(grouping: Grouping, cues: Cues, model: Mapping[str, float], usable: np.ndarray) -> np.ndarray:
+    """(m, cues) what the grouping loses by each box's standing alone, and by its nearest exchanges."""
+    values = np.moveaxis(design(cues, model, usable.shape), -1, 0)
+    own, lost, regained = map(np.array, zip(*(exchange_losses(grouping, cue) for cue in values), strict=True))
+    rival = usable & ~grouping.chosen
+    losses, boxes = (lost - regained)[:, rival].T, grouping.pair_boxes[rival]
+    order = np.lexsort([losses @ list(model.values()), boxes])
+    ranks = np.arange(len(order)) - boxes[order].searchsorted(boxes[order])
+    nearest = order[ranks < grouping.problem.boxes.config.rivals]
+    return np.vstack([own.T[grouping.pair_boxes[usable & grouping.chosen]], losses[nearest]])
+
+
+def _refitted(weights: SolverWeights, name: str, parts: list[np.ndarray], pull: float) -> SolverWeights:
+    model = getattr(weights, name)
+    rows = np.concatenate([np.empty((0, len(model))), *parts])
+    values = logistic_regression(rows, np.array(list(model.values())), pull)
     change: dict[str, Any] = {name: dict(zip(model, values.tolist(), strict=True))}
     return replace(weights, **change)

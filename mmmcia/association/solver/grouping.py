@@ -1,200 +1,232 @@
-"""Boxes grouped into objects, improved by assigning one view at a time to the objects of the others."""
+"""Boxes grouped into objects, improved by assigning one view at a time to the objects of the others.
 
-from copy import copy
+This is block coordinate ascent on a multi-dimensional assignment problem; each step is a linear assignment.
+Labels are (N,) arrays that hold the index of the first box of each box's object, or −1 for a box not yet
+placed. An object never has two boxes in one view. Every function treats all scenes of a batch at once.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mmmcia.association.solver.boxes import Boxes
-from mmmcia.association.solver.cues import Candidates, appearance_cues, geometry_cues, likelihood_ratios
-from mmmcia.association.solver.layout import (
-    TARGET,
-    Layout,
-    apply,
-    equations,
-    information,
-    robust_precisions,
-    runs,
+from mmmcia.association.solver.candidates import Candidates, Problem, candidates_for
+from mmmcia.association.solver.cues import (
+    allowed,
+    appearance_cues,
+    geometry_cues,
+    log_likelihood_ratios,
+    weighted_sum,
 )
 from mmmcia.association.solver.weights import SolverWeights
+from mmmcia.structures import Scene
+from mmmcia.utils.blocks import blocks
 
-_BLAME = 0.4  # a box left without its look-alike may be another copy, so it counts only in part
-_SLACK = 0.8  # what a box can lose to appearance that tells nothing
+FORBIDDEN = -1e3  # the score of a pair that cannot match
+_PAIRS_AT_ONCE = 2**13  # so that the cues' many temporaries stay in the cache
 
 
+@dataclass(frozen=True, eq=False)
 class Grouping:
-    """The state of a solve. An object never has two boxes in one view."""
+    """Labels, with the scores of each box for the candidates of its image."""
 
-    def __init__(self, boxes: Boxes, affinity: np.ndarray, weights: SolverWeights) -> None:
-        self.boxes, self.affinity = boxes, affinity
-        self.appearance_weights = np.array(list(weights.appearance.values()))
-        if not affinity.any():  # with nothing to go by, boxes stay apart
-            self.appearance_weights = np.eye(len(weights.appearance))[0]
-        self.geometry_weights = np.array(list(weights.geometry.values()))
-        self.equations = equations(boxes.points)
-        self.labels = np.full(len(boxes), -1)  # −1 until the box's view is placed
-        self.unused = 0  # labels from here on are free
-        self.information = np.zeros((len(boxes), 4, 5))  # what each box says about its object's state
-        self.trusted = np.zeros(len(boxes.views), bool)  # the views placed with geometry
-        self.support = np.zeros(len(boxes.views))  # evidence for each view's camera, once judged
-        self.second = np.full(len(boxes), -1)  # an object that each box could join instead, if any
-        self.choices: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}  # scores, objects, boxes
+    problem: Problem
+    labels: np.ndarray  # (N,)
+    candidates: Candidates
+    scores: np.ndarray  # (C, n) log-odds of joining the object against standing alone
+    log_ratios: np.ndarray  # (C, n) from geometry alone; ``FORBIDDEN`` without cameras
 
-    def candidates(self, view: int) -> Candidates:
-        """The objects as they are without ``view``."""
-        others = ((self.labels >= 0) & (self.boxes.view != view)).nonzero()[0]
-        order, starts = runs(self.labels[others])
-        others = others[order]
-        members = np.add.reduceat(np.ones(len(others)), starts)
-        affinity = self.affinity[others, self.boxes.spans[view]]
-        return Candidates(
-            self.labels[others[starts]],
-            members,
-            np.add.reduceat(self.trusted[self.boxes.view[others]], starts, dtype=int),
-            np.add.reduceat(self.information[others], starts),
-            np.add.reduceat(affinity, starts) / members[:, None],
-            np.maximum.reduceat(affinity, starts),
-        )
+    @cached_property
+    def pair_boxes(self) -> np.ndarray:
+        """(C, n) the box of each pair; −1 for padding."""
+        return self.problem.boxes.table[self.candidates.image]
 
-    def geometry_cues(self, view: int, layout: Layout, candidates: Candidates) -> np.ndarray:
-        witnesses = self.trusted.copy()
-        witnesses[view] = False
-        return geometry_cues(self.boxes, view, layout, candidates, witnesses)
+    @cached_property
+    def chosen(self) -> np.ndarray:
+        """(C, n) the pairs that the labels join."""
+        return (self.labels[self.pair_boxes] == self.candidates.label[:, None]) & (self.pair_boxes >= 0)
 
-    def place(self, view: int, layout: Layout) -> None:
-        """Assign the view's boxes afresh: each joins the object that scores above zero, or starts one."""
-        span = self.boxes.spans[view]
-        candidates = self.candidates(view)
-        cues = appearance_cues(candidates)
-        scores = np.einsum("c,ckn->kn", self.appearance_weights, cues)
-        trusted, located = bool(layout.cameras[view].any()), candidates.located > 0
-        if trusted and located.any():
-            more = self.geometry_cues(view, layout, candidates)
-            joint = np.einsum("c,ckn->kn", self.geometry_weights, np.concatenate([cues, more]))
-            scores = np.where(located[:, None], joint, scores)
-        objects, chosen = linear_sum_assignment(np.maximum(scores, 0), maximize=True)
-        kept = scores[objects, chosen] > 0
-        objects, chosen = objects[kept], chosen[kept]
-        self.choices[view] = scores, objects, chosen
+    @cached_property
+    def own_scores(self) -> np.ndarray:
+        """(N,) each box's score for its own object; zero for one that stands alone."""
+        return self.per_box(self.scores * self.chosen)
 
-        labels = self.unused + np.arange(span.stop - span.start)
-        self.unused += len(labels)
-        labels[chosen] = candidates.labels[objects]
-        self.labels[span] = labels
-        free = np.vstack([np.zeros(len(labels)), scores])
-        free[objects + 1] = 0
-        self.second[span] = np.append(-1, candidates.labels)[free.argmax(axis=0)]
-        self.trusted[view] = trusted
-        self.information[span] = 0
-        if trusted:
-            others = np.zeros((len(labels), 4, 5))
-            others[chosen] = candidates.information[objects]
-            self._weigh(span, layout, others)
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """(N,) the number of boxes in each box's object."""
+        return np.bincount(self.labels + 1)[self.labels + 1]
 
-    def place_rest(self, views: list[int], layout: Layout) -> None:
-        """Place those of the non-empty ``views`` that are waiting.
-
-        Views without a camera start among themselves, since they may be looking at another place.
-        """
-        waiting = [view for view in views if self.labels[self.boxes.spans[view].start] < 0]
-        known = layout.known
-        for view in waiting:
-            if known[view]:
-                self.place(view, layout)
-        apart = self.without(known)
-        for view in waiting:
-            if not known[view]:
-                apart.place(view, layout)
-        self.labels, self.unused = np.maximum(self.labels, apart.labels), apart.unused
-
-    def merge(self) -> None:
-        """Join two parts of one object, which moving one box at a time can leave apart."""
-        order, starts = runs(self.labels)
-        lowest, highest = (
-            extreme.reduceat(self.second[order], starts) for extreme in (np.minimum, np.maximum)
-        )
-        agreed = (lowest == highest) & (lowest >= 0)
-        for label, other in zip(self.labels[order[starts[agreed]]], lowest[agreed], strict=True):
-            own, theirs = self.labels == label, self.labels == other
-            if theirs.any() and np.bincount(self.boxes.view[own | theirs]).max() == 1:
-                self.labels[own] = other
-
-    def without(self, views: np.ndarray) -> "Grouping":
-        """A copy in which the views of the (V,) mask are not placed."""
-        rest, kept = copy(self), ~views[self.boxes.view]
-        rest.labels, rest.second = np.where(kept, self.labels, -1), np.where(kept, self.second, -1)
-        rest.information, rest.trusted = self.information * kept[:, None, None], self.trusted & ~views
-        rest.choices = {view: choice for view, choice in self.choices.items() if not views[view]}
-        return rest
-
-    def judge(self, layout: Layout) -> None:
-        """Set ``support``: the log of how much better camera and matches explain a view than appearance."""
-        self.support = np.zeros(len(self.trusted))
-        for view in np.flatnonzero(self.trusted).tolist():
-            candidates = self.candidates(view)
-            located = candidates.located > 0
-            odds = prior_odds(candidates.mean_affinity[located])
-            chosen = candidates.labels[:, None] == self.labels[self.boxes.spans[view]]
-            ratios = (likelihood_ratios(self.geometry_cues(view, layout, candidates)) * chosen)[located]
-            gains = evidence(odds, odds * ratios)
-            blame = np.where(chosen[located].any(axis=0), 1, _BLAME) * np.minimum(gains + _SLACK, 0)
-            self.support[view] = (np.maximum(gains, 0) + blame).sum()
-
-    def adopt(self, layout: Layout) -> None:
-        """Restate what each box says under a new layout."""
-        located = self.trusted[self.boxes.view]
-        rows = self.equations @ layout.cameras[self.boxes.view] * located[:, None, None]
-        own = information(rows, 1 / (layout.noise**2 + self.boxes.clipped))
-        order, starts = runs(self.labels)
-        owner = np.searchsorted(self.labels[order[starts]], self.labels)
-        for _ in range(2):
-            states, _ = layout.states(np.add.reduceat(own[order], starts))
-            residuals = apply(rows, states[owner]) - TARGET
-            own = information(rows, robust_precisions(residuals, layout.noise**2 + self.boxes.clipped))
-        self.information = own
-
-    def objects(self) -> np.ndarray:
-        """(N,) ids from 0, in the order of each object's first box."""
-        _, first, inverse = np.unique(self.labels, return_index=True, return_inverse=True)
-        return first.argsort().argsort()[inverse]
-
-    def matched(self) -> np.ndarray:
-        """(V,) the boxes of trusted views that share their object with another."""
-        ids = self.objects()
-        return np.bincount(self.boxes.view, np.bincount(ids)[ids] > 1, len(self.trusted)) * self.trusted
-
-    def located_labels(self) -> np.ndarray:
-        """(N,) labels, with −1 in the views placed without geometry."""
-        return np.where(self.trusted[self.boxes.view], self.labels, -1)
-
-    def _weigh(self, span: slice, layout: Layout, others: np.ndarray) -> None:
-        rows = self.equations[span] @ layout.cameras[self.boxes.view[span]]
-        variances = layout.noise**2 + self.boxes.clipped[span]
-        states, _ = layout.states(others + information(rows, 1 / variances))
-        self.information[span] = information(rows, robust_precisions(apply(rows, states) - TARGET, variances))
+    def per_box(self, values: np.ndarray) -> np.ndarray:
+        """(N,) sums over the candidates of (C, n) ``values``."""
+        return np.bincount(self.pair_boxes.ravel() + 1, values.ravel(), len(self.labels) + 1)[1:]
 
 
-def prior_odds(affinity: np.ndarray) -> np.ndarray:
-    """(K, n) odds, from appearance, that each box shows each object rather than a new one."""
-    return np.exp(affinity) / len(affinity)
+def unplaced(boxes: Boxes) -> np.ndarray:
+    return np.full(len(boxes), -1)
 
 
-def evidence(odds: np.ndarray, posterior_odds: np.ndarray) -> np.ndarray:
-    """(…, n) log of how much better a camera explains each box than appearance does, from (…, K, n) odds."""
-    return np.log1p(posterior_odds.sum(axis=-2)) - np.log1p(odds.sum(axis=-2))
+def canonical(labels: np.ndarray) -> np.ndarray:
+    """Any integers, negative for boxes not placed, as labels. Equal ones must lie in one scene."""
+    first = np.full(labels.max(initial=0) + 1, len(labels))
+    np.minimum.at(first, labels[labels >= 0], np.flatnonzero(labels >= 0))
+    return np.where(labels >= 0, first[np.maximum(labels, 0)], -1)
 
 
-def exchange_losses(scores: np.ndarray, objects: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """What an assignment loses by each small change, from (…, K, n) ``scores`` or cues.
+def true_labels(boxes: Boxes, scenes: Sequence[Scene]) -> np.ndarray:
+    """The labels that the identities of the boxes' ``scenes`` give. A box without one stands alone."""
+    codes = np.concatenate([np.empty(0, int), *(scene.codes() for scene in scenes)])[boxes.source]
+    return canonical(np.unique(boxes.scene * (codes.max(initial=0) + 1) + codes, return_inverse=True)[1])
 
-    Returns (…, n, K + 1): box i moves to object k, whose box takes i's old place, or (last) stands alone.
-    The entry for a box's present place is zero.
+
+def scored(
+    problem: Problem, weights: SolverWeights, labels: np.ndarray, images: np.ndarray | None = None
+) -> Grouping:
+    """Score the boxes of the ``images`` (V, S) mask, or of all, against the objects of the other views."""
+    boxes = problem.boxes
+    candidates = candidates_for(problem, labels, boxes.counts > 0 if images is None else images)
+    scores, log_ratios = np.full((2, len(candidates), boxes.table.shape[1]), FORBIDDEN)
+    spans = list(blocks(len(candidates), max(_PAIRS_AT_ONCE // scores.shape[1], 1)))
+    for span in spans:
+        part = candidates if len(spans) == 1 else candidates[span]
+        cues, possible = appearance_cues(part), allowed(problem, part)
+        located = part.located[:, None] > 0
+        if problem.affinity is not None and not located.all():  # with nothing to go by, boxes stay apart
+            np.copyto(scores[span], weighted_sum(cues, weights.appearance), where=possible)
+        if located.any():
+            cues |= geometry_cues(problem, part)
+            possible &= located
+            np.copyto(scores[span], weighted_sum(cues, weights.geometry), where=possible)
+            np.copyto(log_ratios[span], log_likelihood_ratios(cues, boxes.config), where=possible)
+    return Grouping(problem, labels, candidates, scores, log_ratios)
+
+
+def place(problem: Problem, weights: SolverWeights, labels: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """Labels with the ``images`` (V, S), at most one a scene, assigned afresh."""
+    moving = images.ravel()[problem.boxes.image]
+    if not moving.any():
+        return labels
+    if (labels[~moving] < 0).all():
+        return np.where(moving, np.arange(len(labels)), labels)
+    targets, _ = _best_assignment(scored(problem, weights, labels, images))
+    return _moved(labels, moving, targets)
+
+
+def place_views(
+    problem: Problem, weights: SolverWeights, labels: np.ndarray, views: Iterable[int], images: np.ndarray
+) -> np.ndarray:
+    """Labels with those of the ``images`` (V, S) that belong to ``views`` assigned in that order."""
+    for view in views:
+        labels = place(problem, weights, labels, images & (np.arange(len(images)) == view)[:, None])
+    return labels
+
+
+def place_rest(problem: Problem, weights: SolverWeights, labels: np.ndarray) -> np.ndarray:
+    """Labels for the boxes that have none.
+
+    Views without a camera start among themselves, since they may be looking at another place.
     """
-    *batch, count, width = scores.shape
-    padded = np.zeros((*batch, count + 1, width + 1))  # the last row is "no object", the last column "no box"
-    padded[..., :count, :width] = scores
-    home, holder = np.full(width, count), np.full(count + 1, width)
-    home[boxes], holder[objects] = objects, boxes
-    own = padded[..., home, np.arange(width)][..., :, None]
-    theirs = padded[..., np.arange(count + 1), holder][..., None, :]
-    return own + theirs - padded[..., :width].swapaxes(-1, -2) - padded[..., home[:, None], holder]
+    boxes, views = problem.boxes, range(len(problem.has_camera))
+    waiting = boxes.per_image(labels < 0) > 0
+    labels = place_views(problem, weights, labels, views, waiting & problem.has_camera)
+    if (waiting := waiting & ~problem.has_camera).any():
+        labels = np.maximum(labels, place_views(problem, weights, unplaced(boxes), views, waiting))
+    return labels
+
+
+def settle(
+    problem: Problem, weights: SolverWeights, labels: np.ndarray, passes: int | None = None
+) -> Grouping:
+    """Reassign views and merge parts of objects until nothing changes. Unplaced boxes stay so.
+
+    One pass scores all views at once, and makes those views' changes that touch different objects.
+    """
+    boxes = problem.boxes
+    placed = boxes.per_image(labels >= 0) > 0
+    grouping = scored(problem, weights, labels, placed)
+    active = np.ones(boxes.counts.shape[1], bool)
+    for _ in range(boxes.config.passes if passes is None else passes):
+        improved = np.where(active[boxes.scene], _improved(grouping), labels)
+        if not (changed := improved != labels).any():
+            break
+        labels, active = improved, np.bincount(boxes.scene[changed], minlength=len(active)) > 0
+        grouping = scored(problem, weights, np.where(active[boxes.scene], labels, -1), placed & active)
+    return grouping if active.all() else scored(problem, weights, labels, placed)
+
+
+def _best_assignment(grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
+    """(N,) each: the label that each box should join, or −1, and its score there."""
+    image, costs = grouping.candidates.image, np.minimum(-grouping.scores, 0)
+    targets, gains = np.full(len(grouping.labels), -1), np.zeros(len(grouping.labels))
+    if not len(image):
+        return targets, gains
+    starts = [0, *(np.flatnonzero(image[1:] != image[:-1]) + 1).tolist()]
+    counts = grouping.problem.boxes.counts.ravel()[image[starts]].tolist()
+    spans = zip(starts, [*starts[1:], len(image)], counts, strict=True)
+    solved = [linear_sum_assignment(costs[start:end, :count]) for start, end, count in spans]
+    rows, columns = map(np.concatenate, zip(*solved, strict=True))
+    rows += np.repeat(starts, [len(part) for part, _ in solved])
+    kept = costs[rows, columns] < 0
+    rows, columns = rows[kept], columns[kept]
+    joining = grouping.pair_boxes[rows, columns]
+    targets[joining], gains[joining] = grouping.candidates.label[rows], -costs[rows, columns]
+    return targets, gains
+
+
+def _moved(labels: np.ndarray, moving: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Labels with the ``moving`` boxes in their ``targets``, or alone where that is −1."""
+    return canonical(
+        np.where(moving, np.where(targets < 0, len(labels) + np.arange(len(labels)), targets), labels)
+    )
+
+
+def _improved(grouping: Grouping) -> np.ndarray:
+    """Labels after the best chains of exchanges that share no object, and after merging."""
+    labels, image = grouping.labels, grouping.problem.boxes.image
+    targets, gains = _best_assignment(grouping)
+    gains -= grouping.own_scores
+    wishing = np.flatnonzero((labels >= 0) & (targets != np.where(grouping.sizes > 1, labels, -1)))
+    # In a chain, each box takes the object that the next one leaves.
+    moves = list(
+        zip(*(x[wishing].tolist() for x in (image, labels, targets, gains)), wishing.tolist(), strict=True)
+    )
+    leaving = {move[:2]: move for move in moves}
+    entered = {(move[0], move[2]) for move in moves}
+    chains = []
+    for move in sorted(moves, key=lambda move: move[:2] in entered):
+        chain, key = [], move[:2]
+        while step := leaving.pop(key, None):
+            chain.append(step)
+            key = step[0], step[2]
+        chains.append((sum(step[3] for step in chain), chain))
+    moving = np.zeros(len(labels), bool)
+    touched: set[int] = set()
+    for gain, chain in sorted(chains, key=lambda entry: -entry[0]):
+        objects = {label for step in chain for label in step[1:3] if label >= 0}
+        if gain > 1e-6 and touched.isdisjoint(objects):
+            touched |= objects
+            moving[[step[4] for step in chain]] = True
+    return _merged(grouping, _moved(labels, moving, targets) if touched else labels, touched)
+
+
+def _merged(grouping: Grouping, labels: np.ndarray, touched: set[int]) -> np.ndarray:
+    """Join two parts of one object, which moving one box at a time can leave apart.
+
+    Every box of one part must score above zero for the other, which has no box in its view.
+    """
+    vacant = ~grouping.chosen.any(axis=1, keepdims=True)
+    rows, columns = np.nonzero((grouping.scores > 0) & vacant)
+    offers: dict[tuple[int, int], list[float]] = {}
+    own, other = grouping.labels[grouping.pair_boxes[rows, columns]], grouping.candidates.label[rows]
+    for *pair, score in zip(
+        own.tolist(), other.tolist(), grouping.scores[rows, columns].tolist(), strict=True
+    ):
+        offers.setdefault((pair[0], pair[1]), []).append(score)
+    renamed, busy = np.arange(len(labels)), set(touched)
+    for (first, second), scores in sorted(offers.items(), key=lambda entry: -min(entry[1])):
+        if len(scores) == grouping.sizes[first] > 1 and busy.isdisjoint((first, second)):
+            busy |= {first, second}
+            renamed[max(first, second)] = min(first, second)
+    return np.where(labels >= 0, renamed[labels], -1)

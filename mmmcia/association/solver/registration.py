@@ -1,94 +1,123 @@
-"""Finding the camera of a new view from objects on a plane, when most appearance matches are wrong."""
+"""Finding the camera of a new view from objects on a plane, when most likely matches are wrong.
 
-from collections.abc import Sequence
+This is RANSAC (Fischler and Bolles, 1981) with samples guided by appearance, hypotheses scored by their
+likelihood as in MLESAC (Torr and Zisserman, 2000), and the best refined by annealed soft assignment.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 
-from mmmcia.association.solver.grouping import Grouping, evidence, prior_odds
-from mmmcia.association.solver.layout import TARGET, Layout, damped, equations
+from mmmcia.association.solver.candidates import Problem, candidates_for
+from mmmcia.association.solver.config import SolverConfig
+from mmmcia.association.solver.cues import allowed
+from mmmcia.association.solver.evidence import prior_odds
+from mmmcia.association.solver.setup import TARGET, apply, damped, equations
+from mmmcia.utils.blocks import blocks
 
-_SHORTLIST = 8  # objects considered for each box
-_QUICK = 3  # of those, how many judge a raw hypothesis
-_JUDGES = 200  # boxes that do so
-_BATCH = 256  # hypotheses judged at once
-_REFINED = 10  # hypotheses, at least
-# Of the centre in object sizes, from the first step to the last: on a plane, and once heights are known.
-_TOLERANCES = {3: np.geomspace(0.6, 0.2, 6), 4: np.geomspace(0.6, 0.1, 8)}
-_SIZE_TOLERANCE = 0.25
 _FEWEST_BOXES = 4
+_RESIDUALS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
 class Shortlist:
-    """For each of n boxes, the C objects that look most like it, best first."""
+    """For each of n boxes, the C objects that it most likely shows, best first."""
 
     points: np.ndarray  # (n, 3) as in Boxes
-    room: np.ndarray  # (n,) the view's area over the box's
-    states: np.ndarray  # (C, n, d): three coordinates on the plane, and one off it if the layout has that
+    room: np.ndarray  # (n,) as in Boxes
+    novelty: np.ndarray  # (n,) as in Boxes
+    states: np.ndarray  # (C, n, d): three coordinates on the plane, and one off it if the set-up has that
     odds: np.ndarray  # (C, n) from appearance; zero where there are fewer objects than C
     chances: np.ndarray  # (C, n) of being the match, given the rival boxes too
 
 
-def shortlist(groupings: Sequence[Grouping], view: int, layout: Layout) -> Shortlist | None:
-    """Pool the view's boxes over scenes that share their cameras. None if they cannot fix a camera."""
-    parts, width = [], 4 if layout.cameras[:, :, 3].any() else 3
-    for grouping in groupings:
-        candidates, boxes = grouping.candidates(view), grouping.boxes
-        points, located = boxes.points[boxes.spans[view]], candidates.located > 0
-        if not (len(points) and located.any()):
-            continue
-        states = layout.states(candidates.information[located])[0][:, :width]
-        odds = prior_odds(candidates.mean_affinity[located])
-        chances = odds / np.sqrt((1 + odds.sum(axis=0)) * (1 + odds.sum(axis=1, keepdims=True)))
-        ranks = np.arange(_SHORTLIST)[:, None]
-        best = np.argsort(-chances, axis=0, kind="stable")[np.minimum(ranks[:, 0], len(odds) - 1)]
-        odds, chances = (np.take_along_axis(x, best, 0) * (ranks < len(states)) for x in (odds, chances))
-        parts.append((points, boxes.areas[view] / points[:, 2] ** 2, states[best], odds, chances))
-    if sum(len(part[0]) for part in parts) < _FEWEST_BOXES or sum(part[-1].sum() for part in parts) < 1:
+def shortlist(problem: Problem, labels: np.ndarray, view: int) -> Shortlist | None:
+    """The view's most telling boxes over all scenes. None if they cannot fix a camera."""
+    boxes, config, width = problem.boxes, problem.boxes.config, 3 if problem.setup.planar else 4
+    images = np.zeros(boxes.counts.shape, bool)
+    images[view] = True
+    candidates = candidates_for(problem, labels, images, without_camera=True)
+    candidates = candidates[candidates.located > 0]
+    if not len(candidates):
         return None
-    columns = zip(zip(*parts, strict=True), (0, 0, 1, 1, 1), strict=True)
-    return Shortlist(*(np.concatenate(column, axis) for column, axis in columns))
+    filled, starts, counts = np.unique(candidates.image, return_index=True, return_counts=True)
+    odds = prior_odds(candidates) * allowed(problem, candidates)
+    rivals = np.repeat(np.add.reduceat(odds, starts), counts, axis=0)
+    chances = odds / np.sqrt((1 + rivals) * (1 + odds.sum(axis=1, keepdims=True)))
+
+    image, column = np.nonzero(boxes.table[filled] >= 0)
+    ranks = np.arange(counts.max())[:, None]
+    rows, real = starts[image] + np.minimum(ranks, counts[image] - 1), ranks < counts[image]
+    best = np.argsort(-chances[rows, column] * real, axis=0, kind="stable")[: config.shortlist]
+    rows, real = np.take_along_axis(rows, best, 0), np.take_along_axis(real, best, 0)
+    own, odds, chances = (
+        boxes.table[filled[image], column],
+        odds[rows, column] * real,
+        chances[rows, column] * real,
+    )
+    if boxes.novelty[own].sum() < _FEWEST_BOXES or chances.sum() < 1:
+        return None
+    # A weighted sample without replacement (Efraimidis and Spirakis, 2006), favouring clear, new boxes.
+    keys = np.random.default_rng(0).exponential(size=len(own)) / (chances[0] * boxes.novelty[own] + 1e-12)
+    kept = np.argsort(keys)[: config.registered_boxes]
+    own, states = own[kept], candidates.states[rows[:, kept], :width]
+    return Shortlist(
+        problem.points[own], boxes.room[own], boxes.novelty[own], states, odds[:, kept], chances[:, kept]
+    )
 
 
-def register(matches: Shortlist, draws: int) -> tuple[np.ndarray, float]:
-    """The (3, d) camera that best explains the view, and the evidence for it.
+def register(
+    matches: Shortlist, draws: int, config: SolverConfig, seed: int = 0, hints: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
+    """The (3, d) camera that best explains the view, and the log evidence for it.
 
+    ``hints`` (h, 3, 4) are cameras that it may be near, but for a shift of the image.
     Evidence is net of what d freely chosen matches would give any view; −inf when nothing fits.
     """
     depth, count, width = matches.states.shape
-    entries, tolerances = 3 * width, _TOLERANCES[width]
-    cameras = _hypotheses(matches, draws)
+    entries, size_tolerance = 3 * width, config.size_tolerance
+    first, last = config.centre_tolerance
+    tolerances = np.geomspace(first, last, 6) if width == 3 else np.geomspace(first, last / 2, 8)
+    cameras = _hypotheses(matches, draws, seed)
+    if hints is not None and len(hints):
+        cameras = np.vstack([cameras, _shifted(hints[:, :, :width], matches, draws // 4, seed)])
     if not len(cameras):
         return np.zeros((3, width)), -np.inf
     # One product with these gives the residuals of every match under every hypothesis.
     design = np.einsum("nra,cnb->rcnab", equations(matches.points), matches.states)
     design, odds = design.reshape(3, depth, count, entries), matches.odds * matches.room
-    ranks, judges = slice(_QUICK), slice(None, None, -(-count // _JUDGES))
-    quick, scores = (design[:, ranks, judges], odds[ranks, judges], tolerances[0]), []
-    for start in range(0, len(cameras), _BATCH):
-        posterior = _posterior_odds(cameras[start : start + _BATCH], *quick)
-        scores.append(evidence(matches.odds[ranks, judges], posterior).sum(axis=1))
-    cameras = cameras[np.argsort(-np.concatenate(scores), kind="stable")[: max(_REFINED, draws // 500)]]
+
+    # Raw hypotheses are judged on the likeliest matches of some boxes, as many as hold most of the chances.
+    shares = matches.chances.sum(axis=1).cumsum() / matches.chances.sum()
+    ranks = max(int(shares.searchsorted(0.7)) + 1, 3)
+    judges = slice(config.judging_matches // min(ranks, depth))
+    quick = design[:, :ranks, judges].astype(np.float32), odds[:ranks, judges].astype(np.float32)
+    scores = [
+        np.log1p(_posterior_odds(part, *quick, first, size_tolerance).sum(axis=1)) @ matches.novelty[judges]
+        for span in blocks(len(cameras), _RESIDUALS_AT_ONCE // quick[1].size)
+        for part in [cameras[span].astype(np.float32)]
+    ]
+    cameras = cameras[np.argsort(-np.concatenate(scores), kind="stable")[: max(config.refined, draws // 250)]]
 
     flat = design.reshape(3, -1, entries)
     centre = (flat[:2].transpose(1, 2, 0) @ flat[:2].transpose(1, 0, 2)).reshape(-1, entries**2)
     size = (flat[2, :, :, None] * flat[2, :, None]).reshape(-1, entries**2)
     for tolerance in tolerances:
-        posterior = _posterior_odds(cameras, design, odds, tolerance)
-        shares = (posterior / (1 + posterior.sum(axis=1, keepdims=True))).reshape(len(cameras), -1)
-        normal = shares @ centre * (_SIZE_TOLERANCE / tolerance) ** 2 + shares @ size
+        posterior = _posterior_odds(cameras, design, odds, tolerance, size_tolerance)
+        weights = posterior * (matches.novelty / (1 + posterior.sum(axis=1, keepdims=True)))
+        weights = weights.reshape(len(cameras), -1)
+        normal = weights @ centre * (size_tolerance / tolerance) ** 2 + weights @ size
         normal = damped(normal.reshape(-1, entries, entries))
-        cameras = np.linalg.solve(normal, (shares @ flat[2])[:, :, None])[:, :, 0]
-    support = evidence(matches.odds, _posterior_odds(cameras, design, odds, tolerances[-1])).sum(axis=1)
+        cameras = np.linalg.solve(normal, (weights @ flat[2])[:, :, None])[:, :, 0]
+    posterior = _posterior_odds(cameras, design, odds, tolerances[-1], size_tolerance)
+    evidence = (np.log1p(posterior.sum(axis=1)) - np.log1p(matches.odds.sum(axis=0))) @ matches.novelty
     free = width * np.log(matches.room / (np.pi * tolerances[-1] ** 2)).mean()
-    return cameras[support.argmax()].reshape(3, width), float(support.max() - free)
+    return cameras[evidence.argmax()].reshape(3, width), float(evidence.max() - free)
 
 
-def _hypotheses(matches: Shortlist, draws: int) -> np.ndarray:
+def _hypotheses(matches: Shortlist, draws: int, seed: int) -> np.ndarray:
     """(h, 3d) cameras from three matches each: with sizes as depths, three fix a homography."""
-    total = np.cumsum(matches.chances.ravel())
-    picks = np.searchsorted(total, np.random.default_rng(0).random((draws, 3)) * total[-1])
+    picks = _drawn(matches, (draws, 3), seed)
     rays = np.column_stack([matches.points[:, :2], np.ones(len(matches.points))]) / matches.points[:, 2:]
     sources, targets = matches.states[:, :, :3].reshape(-1, 3)[picks], rays[picks % len(rays)]
     # Cameras on one side of a plane see every triangle on it turn the same way.
@@ -96,6 +125,22 @@ def _hypotheses(matches: Shortlist, draws: int) -> np.ndarray:
     cameras = np.zeros((usable.sum(), 3, matches.states.shape[2]))
     cameras[:, :, :3] = np.linalg.solve(sources[usable], targets[usable]).transpose(0, 2, 1)
     return cameras.reshape(-1, 3 * cameras.shape[2])
+
+
+def _shifted(hints: np.ndarray, matches: Shortlist, draws: int, seed: int) -> np.ndarray:
+    """(h, 3d) the hints, and copies shifted so that one match each fits: a small turn shifts the image."""
+    picks = _drawn(matches, (draws,), seed)
+    cameras, states = hints[np.arange(draws) % len(hints)], matches.states.reshape(-1, hints.shape[2])[picks]
+    seen = apply(cameras, states)
+    shifts = matches.points[picks % len(matches.points), :2] - seen[:, :2] / np.maximum(seen[:, 2:], 1e-6)
+    cameras[:, :2] += shifts[:, :, None] * cameras[:, 2:]
+    return np.vstack([hints, cameras[seen[:, 2] > 1e-6]]).reshape(-1, hints[0].size)
+
+
+def _drawn(matches: Shortlist, shape: tuple[int, ...], seed: int) -> np.ndarray:
+    """Flat indices of matches, drawn by their chances."""
+    total = np.cumsum((matches.chances * matches.novelty).ravel())
+    return np.searchsorted(total, np.random.default_rng(seed).random(shape) * total[-1])
 
 
 def _turn(triples: np.ndarray) -> np.ndarray:
@@ -109,10 +154,13 @@ def _turn(triples: np.ndarray) -> np.ndarray:
 
 
 def _posterior_odds(
-    cameras: np.ndarray, design: np.ndarray, odds: np.ndarray, tolerance: float
+    cameras: np.ndarray, design: np.ndarray, odds: np.ndarray, tolerance: float, size_tolerance: float
 ) -> np.ndarray:
     """(h, C, n) ``odds`` times a Student density of five degrees, relative to a box placed at random."""
+    tolerance = float(tolerance)
     dx, dy, ratio = cameras @ design.reshape(3, odds.size, -1).transpose(0, 2, 1)
-    falloff = 1 + (dx**2 + dy**2) / (5 * tolerance**2) + (ratio - TARGET[2]) ** 2 / (5 * _SIZE_TOLERANCE**2)
+    ratio -= float(TARGET[2])
+    falloff = 1 + (dx * dx + dy * dy) / (5 * tolerance**2) + ratio * ratio / (5 * size_tolerance**2)
+    falloff = 1 / falloff
     falloff *= falloff
-    return (odds.ravel() / (np.pi * tolerance**2) / falloff**2).reshape(-1, *odds.shape)
+    return (odds.ravel() / (np.pi * tolerance**2) * falloff * falloff).reshape(-1, *odds.shape)

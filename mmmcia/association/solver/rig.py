@@ -1,150 +1,304 @@
-"""Cameras that never move: learned once from many scenes, and kept in a file."""
+"""Cameras that stay put: learned once from many scenes, and kept in a file."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
+from scipy.special import expit
 
-from mmmcia.association.solver.appearance import affinities, label_affinities
-from mmmcia.association.solver.boxes import Sample, arrange
-from mmmcia.association.solver.estimated import grow, regrow
-from mmmcia.association.solver.geometry import Geometry, adjustment
-from mmmcia.association.solver.grouping import Grouping
-from mmmcia.association.solver.layout import USUAL_NOISE, Layout
-from mmmcia.association.solver.pooling import Size, adjusted, gather, sizes_differ
-from mmmcia.association.solver.solve import group, weak_views
+from mmmcia.association.solver import learning, rig_file
+from mmmcia.association.solver.adjustment import Adjustment
+from mmmcia.association.solver.boxes import Boxes, Optics, Sample, Size, arrange, optics_of, sizes_differ
+from mmmcia.association.solver.calibrated import CalibratedGeometry
+from mmmcia.association.solver.candidates import Problem
+from mmmcia.association.solver.confidence import confidence, grouped_rightly
+from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
+from mmmcia.association.solver.estimated import EstimatedGeometry
+from mmmcia.association.solver.evidence import against_appearance
+from mmmcia.association.solver.geometry import Geometry, Positions, Start
+from mmmcia.association.solver.ground import (
+    fitted_homographies,
+    half_height,
+    learned_homographies,
+    map_positions,
+    project,
+    typical_size,
+)
+from mmmcia.association.solver.grouping import Grouping, true_labels, unplaced
+from mmmcia.association.solver.learning import Fit, thinned
+from mmmcia.association.solver.setup import Setup
+from mmmcia.association.solver.solve import alternate, group
 from mmmcia.association.solver.weights import SolverWeights
-from mmmcia.structures import Scene
-from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike, read_json, write_json
+from mmmcia.association.solver.world import World
+from mmmcia.structures import Scene, View
+from mmmcia.utils.errors import MAX_CAMERAS_IN_SCENE, InputError
+from mmmcia.utils.files import PathLike
+from mmmcia.utils.settings import one_blas_thread
 
-_Row = tuple[float, float, float, float]
-
-_VERSION = 1
-_EFFORT = 10  # times the search that one scene gets
-_LABELLED_STEPS, _UNLABELLED_STEPS = 60, (10, 20)
-_ATTEMPTS = 4
-_CHANCE = 0.5  # evidence a matched box
-
-
-class _Header(msgspec.Struct):
-    version: int
-
-
-class _Camera(msgspec.Struct):
-    size: Size
-    matrix: tuple[_Row, _Row, _Row]
-
-
-class _File(_Header):
-    cameras: dict[str, _Camera]
-    mean: _Row
-    precision: tuple[_Row, _Row, _Row, _Row]
-    noise: tuple[float, float, float]
+_NOTHING_SHARED = "no two cameras share enough objects to learn a rig; give more scenes"
 
 
 @dataclass(frozen=True, eq=False)
 class Rig(Geometry):
-    """The learned layout of named cameras.
+    """The learned set-up of named cameras, with a map of their ground.
 
     A view whose camera or image size the rig does not know is matched by appearance, with a warning.
     """
 
-    sizes: dict[str, Size]  # each camera's image size, in the order of the layout
-    layout: Layout
+    optics: tuple[Optics, ...]
+    setup: Setup
+    upright: bool  # whether sizes are heights
+    to_map: np.ndarray  # (V, 3, 3) from undistorted foot points; zeros for a camera with no map
+    object_size: float  # the typical object's height, or its size if it is not upright, in map units
+    certainty: np.ndarray  # (V,) the probability that each camera was learned rightly
+    world: World | None = None  # with calibration
+    moved: frozenset[str] = frozenset()  # the cameras whose calibration no longer holds
+
+    given = True
 
     @classmethod
-    def from_labels(cls, scenes: Iterable[Scene]) -> "Rig":
-        """Learn from the boxes that have identities. Long inputs are thinned evenly."""
-        sizes, samples = gather((scene, None) for scene in scenes if scene.labelled)
-        frames = [arrange(scene, None, keep_views=True) for scene, _ in samples]
-        truths = [scene.codes()[boxes.source] for (scene, _), boxes in zip(samples, frames, strict=True)]
-        pairs = zip(frames, truths, strict=True)
-        layout = grow([Grouping(b, label_affinities(t), SolverWeights()) for b, t in pairs], enough=-np.inf)
-        return cls(sizes, adjusted(layout, frames, truths, _LABELLED_STEPS))._without_unknown()
+    @one_blas_thread
+    def from_labels(
+        cls,
+        scenes: Iterable[Scene],
+        homographies: Mapping[str, np.ndarray] | None = None,
+        config: SolverConfig = DEFAULT_CONFIG,
+    ) -> "Rig":
+        """Learn from the boxes that have identities; some may be wrong. Long inputs are thinned evenly.
+
+        ``homographies`` take each camera's foot points to a map, which the rig then keeps as its own.
+        """
+        samples = thinned(((scene, None) for scene in scenes if scene.labelled), config.fitted)
+        boxes = pooled(samples, config)
+        truth = true_labels(boxes, [scene for scene, _ in samples])
+        problem = Problem(boxes, None, learning.from_labels(boxes, truth))
+        rig = cls.of(problem, truth, problem.setup.known.astype(float))
+        rig = replace(rig, certainty=rig._share_right(boxes, truth))
+        if homographies is not None:
+            to_map = np.array(
+                [homographies.get(camera.name, np.zeros((3, 3))) for camera in boxes.optics], float
+            )
+            rig = replace(rig, to_map=to_map, object_size=typical_size(boxes, to_map))
+        return rig._without_unknown()
 
     @classmethod
-    def from_unlabelled(cls, pairs: Iterable[Sample], weights: SolverWeights | None = None) -> "Rig":
-        """Learn from scenes and their embeddings, pooling matches too weak to register any one scene.
+    @one_blas_thread
+    def from_unlabelled(
+        cls,
+        pairs: Iterable[Sample],
+        weights: SolverWeights | None = None,
+        config: SolverConfig = DEFAULT_CONFIG,
+    ) -> "Rig":
+        """Learn from scenes and their embeddings or None, pooling matches too weak to register any one scene.
 
         The stream is read once and thinned evenly, so memory is bounded.
         """
-        weights = weights or SolverWeights()
-        sizes, samples = gather(pairs)
-        frames = [arrange(*sample, keep_views=True) for sample in samples]
-        counts = np.sum([boxes.counts for boxes in frames], axis=0)
+        weights, samples = weights or SolverWeights(), thinned(pairs, config.fitted)
+        rig = cls.searched(samples, weights, config)
+        # Where nothing moves, all scenes together say no more than one.
+        rig = rig or cls.of_one_scene(max(samples, key=lambda sample: len(sample[0])), weights, config)
+        if rig is None:
+            raise InputError(_NOTHING_SHARED)
+        return rig._without_unknown()
 
-        def settle(groupings: list[Grouping], layout: Layout) -> tuple[list[Grouping], Layout, np.ndarray]:
-            for steps in _UNLABELLED_STEPS:
-                layout = adjusted(
-                    layout, frames, [grouping.located_labels() for grouping in groupings], steps
-                )
-                groupings = [group(boxes, weights, cls(sizes, layout))[0] for boxes in frames]
-            return groupings, layout, np.sum([grouping.support for grouping in groupings], axis=0)
+    @classmethod
+    @one_blas_thread
+    def from_calibration(
+        cls,
+        pairs: Iterable[Sample],
+        weights: SolverWeights | None = None,
+        config: SolverConfig = DEFAULT_CONFIG,
+    ) -> "Rig":
+        """Learn the ground, the objects' sizes and the boxes' noise for scenes that share one calibration.
 
-        groupings = [Grouping(b, affinities(b, weights.distance_scale), weights) for b in frames]
-        groupings, layout, support = settle(groupings, grow(groupings, effort=_EFFORT))
-        for attempt in range(1, _ATTEMPTS):
-            if not (weak := weak_views(support, counts)).any():
-                break
-            rest = [grouping.without(weak) for grouping in groupings]
-            result = settle(rest, regrow(rest, layout.without(weak), attempt, _EFFORT))
-            if result[2].sum() > support.sum():
-                groupings, layout, support = result
-            elif not weak.all():
-                break
-        # A wrong camera still matches some boxes by chance, but with next to no evidence for each.
-        matched = np.sum([grouping.matched() for grouping in groupings], axis=0)
-        return cls(sizes, layout.without(support <= _CHANCE * matched))._without_unknown()
+        Positions are in the calibration's frame. For matching, cameras are refitted where that helps.
+        """
+        weights, boxes = (
+            weights or SolverWeights(),
+            pooled(thinned(pairs, config.fitted), config, calibrated=True),
+        )
+        return cls.of_calibration(learning.polished(learning.from_calibration(boxes, weights), weights))
 
-    def start(self, grouping: Grouping) -> Layout:
-        cameras = np.zeros((len(grouping.boxes.views), 3, 4))
-        known = dict(zip(self.sizes, self.layout.cameras, strict=True))
-        for camera, view in zip(cameras, grouping.boxes.views, strict=True):
-            if view.camera in known and not sizes_differ(view.size, self.sizes[view.camera]):
-                camera[:] = known[view.camera]
-            elif len(view):
-                what = f"camera {view.camera!r}" + (f" at size {view.size}" if view.camera in known else "")
-                warnings.warn(f"the rig does not know {what}; it is matched by appearance", stacklevel=2)
-        # A detector's boxes may be rougher than the labels that taught the rig.
-        return replace(self.layout, cameras=cameras, noise=np.maximum(self.layout.noise, USUAL_NOISE))
+    @classmethod
+    def searched(
+        cls, samples: Sequence[Sample], weights: SolverWeights, config: SolverConfig
+    ) -> "Rig | None":
+        """The rig that the scenes' boxes agree on, if there is one. Cameras that do not hold have zeros."""
+        boxes = pooled(thinned(samples, config.searched), config)
+        if len(samples) < 2 or not (fit := learning.search(boxes, weights)).agreement.holds.any():
+            return None
+        setup = fit.setup.without(~fit.agreement.holds)
+        names, optics = boxes.names, optics_of([scene for scene, _ in samples])
+        boxes = arrange(thinned(samples, config.fitted), optics, config, boxes.upright)
+        fit = learning.regrouped(Problem(boxes, None, setup.reordered(names, boxes.names, config)), weights)
+        return cls.of_fit(learning.polished(fit, weights))
 
-    def refine(self, grouping: Grouping, layout: Layout) -> Layout:
-        fit = adjustment(grouping, layout)
-        if len(fit):
-            fit.reweigh()
-            fit.fit_noise(free_cameras=False)
-        return replace(layout, noise=np.maximum(self.layout.noise, fit.layout.noise))
+    @classmethod
+    def of_one_scene(cls, sample: Sample, weights: SolverWeights, config: SolverConfig) -> "Rig | None":
+        """The cameras estimated from one scene, if they are more likely right than wrong."""
+        geometry = EstimatedGeometry()
+        grouping, evidence = group(geometry.arrange([sample], config), weights, geometry)
+        certainty = geometry.trust(grouping, evidence, weights)[:, 0] * grouping.problem.has_camera[:, 0]
+        if np.count_nonzero(certainty > 0.5) < 2:
+            return None
+        setup = replace(grouping.problem.setup.without(certainty <= 0.5), camera_covariance=None)
+        return cls.of(replace(grouping.problem, setup=setup), grouping.labels, certainty)
+
+    @classmethod
+    def of_fit(cls, fit: Fit) -> "Rig":
+        """The rig of cameras that were learned without labels, trusted as far as they agree."""
+        return cls.of(fit.grouping.problem, fit.grouping.labels, certainty_of(fit))
+
+    @classmethod
+    def of(cls, problem: Problem, labels: np.ndarray, certainty: np.ndarray) -> "Rig":
+        """The rig of a fitted set-up, with a map frame of its own that the ``labels``' objects agree on."""
+        boxes, known = problem.boxes, problem.setup.known
+        to_map = np.zeros((len(known), 3, 3))
+        if known.any():
+            sizes = [camera.size for camera, kept in zip(boxes.optics, known, strict=True) if kept]
+            to_map[known] = learned_homographies(problem.setup.selected(known), sizes, boxes.upright)
+            x, y, size = problem.points.T
+            feet = np.column_stack([x, y + half_height(boxes.upright) * size])
+            to_map = fitted_homographies(
+                problem, map_positions(problem, labels, to_map, feet)[labels], to_map
+            )
+            to_map[:, :2] /= typical_size(boxes, to_map)
+        return cls(boxes.optics, problem.setup, boxes.upright, to_map, 1.0, certainty)
+
+    @classmethod
+    def of_calibration(cls, fit: Fit) -> "Rig":
+        """The rig of calibrated cameras, which keeps their world frame."""
+        problem, boxes = fit.grouping.problem, fit.grouping.problem.boxes
+        world = World.fit(problem, fit.grouping.labels)
+        to_map, certainty = world.homographies(boxes.optics), np.ones(len(boxes.optics))
+        return cls(
+            boxes.optics, fit.setup, boxes.upright, to_map, typical_size(boxes, to_map), certainty, world
+        )
+
+    @classmethod
+    def load(cls, source: "PathLike | Rig") -> "Rig":
+        """Read a file of any format so far. A rig is returned as it is."""
+        return source if isinstance(source, Rig) else cls(**rig_file.read(source))
 
     def save(self, path: PathLike) -> None:
         """Write JSON, whole or not at all."""
-        layout, matrices = self.layout, self.layout.cameras.tolist()
-        cameras = {name: _Camera(self.sizes[name], matrices[place]) for place, name in enumerate(self.sizes)}
-        arrays = (array.tolist() for array in (layout.mean, layout.precision, layout.noise))
-        write_json(path, msgspec.to_builtins(_File(_VERSION, cameras, *arrays)))
+        rig_file.write(path, **vars(self))
 
-    @classmethod
-    def load(cls, path: PathLike) -> "Rig":
-        if (version := read_json(path, _Header).version) != _VERSION:
-            raise InputError(f"{path}: rig format {version}; this release reads {_VERSION}")
-        content = read_json(path, _File)
-        cameras = np.array([camera.matrix for camera in content.cameras.values()]).reshape(-1, 3, 4)
-        arrays = cameras, np.array(content.mean), np.array(content.precision), np.array(content.noise)
-        if not all((np.abs(array) < 1e30).all() for array in arrays):
-            raise InputError(f"{path}: the rig holds NaN, infinite or enormous values")
-        layout = Layout(*arrays)
-        if layout.noise.min() < 1e-6 or np.linalg.eigvalsh(layout.precision + layout.precision.T)[0] <= 0:
-            raise InputError(f"{path}: noise must be positive, and precision positive definite")
-        return cls({name: camera.size for name, camera in content.cameras.items()}, layout)
+    @property
+    def sizes(self) -> dict[str, Size]:
+        """Each camera's image size, where it is known."""
+        return {camera.name: camera.size for camera in self.optics}
+
+    @property
+    def homographies(self) -> dict[str, np.ndarray]:
+        """For each camera that has a map, the (3, 3) matrix from undistorted foot points to it."""
+        return {camera.name: own for camera, own in zip(self.optics, self.to_map, strict=True) if own.any()}
+
+    def ground_points(self, view: View) -> np.ndarray:
+        """(n, 2) where the middles of the boxes' bottom edges lie on the map; NaN for a camera with none."""
+        feet = np.column_stack([(view.boxes[:, 0] + view.boxes[:, 2]) / 2, view.boxes[:, 3]])
+        for camera, homography in zip(self.optics, self.to_map, strict=True):
+            if camera.name == view.camera:
+                feet = camera.calibration.undistort(feet) if camera.calibration else feet
+                return project(np.broadcast_to(homography, (len(feet), 3, 3)), feet)[0]
+        return np.full(feet.shape, np.nan)
+
+    def arrange(self, samples: Sequence[Sample], config: SolverConfig) -> Boxes:
+        """The rig's cameras come first, in its order, and then those that it does not know."""
+        own = {camera.name: camera for camera in self.optics}
+        scenes = [scene for scene, _ in samples]
+        if any(
+            view.camera not in own or view.size not in (None, own[view.camera].size)
+            for s in scenes
+            for view in s.views
+        ):
+            for seen in optics_of(scenes):
+                if (camera := own.get(seen.name)) is None or sizes_differ(seen.size, camera.size):
+                    own[seen.name] = seen
+                elif seen.size:
+                    own[seen.name] = replace(camera, size=seen.size, border=seen.border)
+        return arrange(samples, tuple(own.values()), config, self.upright)
+
+    def start(self, boxes: Boxes, affinity: np.ndarray | None, weights: SolverWeights) -> Start:
+        setup = self.setup_for(boxes)
+        for camera, count in zip(boxes.optics, boxes.counts.sum(axis=1), strict=True):
+            if count and (
+                camera.name not in self.sizes or sizes_differ(camera.size, self.sizes[camera.name])
+            ):
+                what = f"camera {camera.name!r}" + (
+                    f" at size {camera.size}" if camera.name in self.sizes else ""
+                )
+                warnings.warn(f"the rig does not know {what}; it is matched by appearance", stacklevel=2)
+        # A detector's boxes may be rougher than those that taught the rig.
+        return replace(setup, noise=np.maximum(setup.noise, boxes.config.usual_noise)), unplaced(boxes)
+
+    def setup_for(self, boxes: Boxes) -> Setup:
+        """The set-up for boxes that this rig arranged."""
+        if all(a is b for a, b in zip(boxes.optics, self.optics, strict=False)) and len(boxes.optics) == len(
+            self.optics
+        ):
+            return self.setup
+        resized = np.array(
+            [sizes_differ(a.size, b.size) for a, b in zip(self.optics, boxes.optics, strict=False)]
+        )
+        return self.setup.without(resized).reordered(
+            list(self.sizes), [c.name for c in boxes.optics], boxes.config
+        )
+
+    def refine(self, problem: Problem, labels: np.ndarray) -> Setup:
+        least, fit = self.setup_for(problem.boxes).noise, Adjustment(problem, labels)
+        if not len(fit):
+            return replace(problem.setup, noise=least)
+        fit.reweigh()
+        fit.fit_noise(free_cameras=False, prior=least)
+        return replace(problem.setup, noise=np.maximum(least, fit.setup.noise))
+
+    def trust(self, grouping: Grouping, evidence: np.ndarray, weights: SolverWeights) -> np.ndarray:
+        return np.append(self.certainty, np.ones(len(evidence) - len(self.optics)))[:, None]
+
+    def positions(self, problem: Problem, labels: np.ndarray) -> Positions:
+        to_map = np.concatenate([self.to_map, np.zeros((len(problem.boxes.optics) - len(self.optics), 3, 3))])
+        if self.world is None:
+            return None, map_positions(problem, labels, to_map)
+        return World.positions_in(problem, labels, self.world, to_map, self.moved)
+
+    def _share_right(self, boxes: Boxes, truth: np.ndarray) -> np.ndarray:
+        """(V,) how far each camera's surest boxes are as right as stated, by the labels ``truth``.
+
+        It is under 1 for a camera that is out of step, and for labels that contradict themselves.
+        """
+        weights, (setup, labels) = SolverWeights(), self.start(boxes, None, SolverWeights())
+        grouping = alternate(Problem(boxes, None, setup), weights, labels, self.refine, 2)
+        stated = confidence(grouping, against_appearance(grouping), weights, np.ones((len(self.optics), 1)))
+        # Boxes without an identity stand alone in ``truth``, rightly or not.
+        sure = (stated > boxes.config.unconfirmed_confidence) & (np.bincount(truth)[truth] > 1)
+        right, expected = (
+            boxes.per_image(x * sure).sum(axis=1) for x in (grouped_rightly(grouping.labels, truth), stated)
+        )
+        return np.minimum((right + 1) / (expected + 1), 1)
 
     def _without_unknown(self) -> "Rig":
-        known = self.layout.known
-        if not known.any():
-            raise InputError("no two cameras share enough objects to learn a rig; give more scenes")
+        if not (known := self.setup.known).any():
+            raise InputError(_NOTHING_SHARED)
         if left := [name for name, kept in zip(self.sizes, known, strict=True) if not kept]:
             message = f"the rig leaves out cameras that share too little with the others: {', '.join(left)}"
-            warnings.warn(message, stacklevel=3)
-        sizes = {name: size for (name, size), kept in zip(self.sizes.items(), known, strict=True) if kept}
-        return Rig(sizes, replace(self.layout, cameras=self.layout.cameras[known]))
+            warnings.warn(message, stacklevel=4)
+        optics = tuple(camera for camera, kept in zip(self.optics, known, strict=True) if kept)
+        setup, to_map, certainty = self.setup.selected(known), self.to_map[known], self.certainty[known]
+        return replace(self, optics=optics, setup=setup, to_map=to_map, certainty=certainty)
+
+
+def pooled(samples: Sequence[Sample], config: SolverConfig, calibrated: bool = False) -> Boxes:
+    """The boxes of scenes that share their cameras."""
+    if not samples:
+        raise InputError("there is no scene to learn a rig from")
+    if len({view.camera for scene, _ in samples for view in scene.views}) > MAX_CAMERAS_IN_SCENE:
+        raise InputError(f"a rig has at most {MAX_CAMERAS_IN_SCENE} cameras")
+    return (CalibratedGeometry() if calibrated else EstimatedGeometry()).arrange(samples, config)
+
+
+def certainty_of(fit: Fit) -> np.ndarray:
+    """(V,) the probability that each learned camera is right: a half where it only just holds."""
+    least = fit.agreement.config.least_agreement
+    return expit(4 * (fit.agreement.net - least) / least)

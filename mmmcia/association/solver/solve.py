@@ -1,37 +1,47 @@
-"""Solving one scene: alternate between grouping the boxes and fitting the geometry to the groups."""
+"""Solving scenes: alternate between grouping the boxes and fitting the geometry to the groups."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logit
 
-from mmmcia.association.solver.appearance import affinities, fit_scale, same_object
-from mmmcia.association.solver.boxes import Boxes, arrange
+from mmmcia.association.solver.appearance import affinities, fit_scale, same_object, unlabelled_scale
+from mmmcia.association.solver.boxes import Boxes
 from mmmcia.association.solver.calibrated import CalibratedGeometry
-from mmmcia.association.solver.confidence import confidence_cues
+from mmmcia.association.solver.candidates import Problem
+from mmmcia.association.solver.confidence import confidence
+from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
+from mmmcia.association.solver.evidence import against_anywhere, against_appearance
 from mmmcia.association.solver.geometry import Geometry
-from mmmcia.association.solver.grouping import Grouping
-from mmmcia.association.solver.layout import Layout
+from mmmcia.association.solver.grouping import (
+    Grouping,
+    canonical,
+    place_rest,
+    scored,
+    settle,
+    unplaced,
+)
+from mmmcia.association.solver.setup import Setup
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Scene
 from mmmcia.utils.settings import one_blas_thread
 
-_ROUNDS = 6
-_ATTEMPTS = 3
-_CONVINCING = 1.5  # evidence a box that spares a view another try
-_BEHIND = 0.6  # unless that is under this share of the best view's
-_CONTRADICTED = -1.5  # evidence below which a view's camera is set aside
-_USEFUL = 0.25  # evidence a matched box; wrong cameras, which match by chance, get about zero
+Refine = Callable[[Problem, np.ndarray], Setup]
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Arrays for the scene's boxes, in the scene's order."""
+    """Arrays for the scene's boxes, in the scene's order, and for its objects, by id."""
 
     object_ids: np.ndarray  # (boxes,) int from 0; an object has at most one box in a view
     confidence: np.ndarray  # (boxes,) the probability that the box is grouped rightly
-    positions: np.ndarray | None  # (objects, 3) in the world frame, NaN where unknown; None uncalibrated
+    positions: np.ndarray | None  # (objects, 3) centres in the world frame; None without calibration
+    map_positions: np.ndarray | None = (
+        None  # (objects, 2) on the ground; None without a calibrated one or a rig
+    )
+    without_geometry: tuple[str, ...] = ()  # the cameras whose boxes were matched by appearance alone
 
 
 @one_blas_thread
@@ -40,86 +50,161 @@ def solve_scene(
     embeddings: np.ndarray | None,
     weights: SolverWeights | None = None,
     geometry: Geometry | None = None,
+    config: SolverConfig = DEFAULT_CONFIG,
 ) -> Solution:
     """Give each physical object one id across all views. No label is read, and order does not matter.
 
-    ``embeddings`` are (boxes, D), compared by Euclidean distance; None solves by geometry alone.
-    Without ``weights``, the scale of distances is taken from the scene. Without ``geometry``, the scene's
-    calibration is used if every view has one, and cameras are estimated otherwise.
+    Args:
+        embeddings: (boxes, D), compared by Euclidean distance; None solves by geometry alone.
+        weights: without them, the scale of distances is taken from the scene.
+        geometry: by default the scene's calibration if every view has one, and estimated cameras otherwise.
     """
     weights = weights or SolverWeights()
     geometry = geometry or (CalibratedGeometry() if scene.calibrated else EstimatedGeometry())
-    boxes = arrange(scene, embeddings, geometry.undistorts)
-    grouping, layout = group(boxes, weights, geometry)
-    cues = confidence_cues(grouping)
-    logits = np.where(
-        grouping.trusted[boxes.view],
-        cues @ list(weights.geometry_confidence.values()),
-        cues @ list(weights.appearance_confidence.values()),
+    grouping, evidence = group(geometry.arrange([(scene, embeddings)], config), weights, geometry)
+    return solutions(grouping, evidence, weights, geometry)[0]
+
+
+def solutions(
+    grouping: Grouping, evidence: np.ndarray, weights: SolverWeights, geometry: Geometry
+) -> list[Solution]:
+    """One for each scene of the grouping. ``evidence`` (V, S) is that for each image's camera."""
+    problem, boxes, labels = grouping.problem, grouping.problem.boxes, grouping.labels
+    firsts, back = np.flatnonzero(labels == np.arange(len(labels))), boxes.source.argsort()
+    ids, stated = (
+        firsts.searchsorted(labels)[back],
+        confidence(grouping, evidence, weights, geometry.trust(grouping, evidence, weights))[back],
     )
-    if np.count_nonzero(boxes.counts) < 2:
-        logits[:] = np.inf  # the boxes of a single view can only stand alone
-    back = boxes.source.argsort()
-    return Solution(grouping.objects()[back], expit(logits)[back], geometry.positions(grouping, layout))
+    world, ground = geometry.positions(problem, labels)
+    starts, objects = boxes.scene_starts.tolist(), firsts.searchsorted(boxes.scene_starts).tolist()
+    lacking = ((boxes.counts > 0) & ~problem.has_camera).T.tolist()
+    return [
+        Solution(
+            ids[starts[s] : starts[s + 1]] - objects[s],
+            stated[starts[s] : starts[s + 1]],
+            None if world is None else world[firsts[objects[s] : objects[s + 1]]],
+            None if ground is None else ground[firsts[objects[s] : objects[s + 1]]],
+            tuple(camera.name for camera, lacks in zip(boxes.optics, lacking[s], strict=True) if lacks),
+        )
+        for s in range(len(lacking))
+    ]
 
 
-def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Grouping, Layout]:
-    """Solve, try again for the views that fit badly, and drop the cameras that appearance contradicts."""
-    grouping = Grouping(boxes, affinities(boxes, weights.distance_scale), weights)
-    layout = _settle(grouping, geometry.start(grouping), geometry, weights)
-    tried = np.zeros(len(boxes.views), bool)
-    for attempt in range(1, _ATTEMPTS):
-        weak = weak_views(grouping.support, boxes.counts)
+def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Grouping, np.ndarray]:
+    """One scene's grouping, and the (V, 1) log evidence for its cameras.
+
+    Views that fit badly are tried again, and cameras that a strong encoder contradicts are set aside.
+    """
+    config, counts = boxes.config, boxes.counts[:, 0]
+    scale, strength = unlabelled_scale(boxes)
+    affinity = affinities(boxes, weights.distance_scale or scale)
+    setup, labels = geometry.start(boxes, affinity, weights)
+    # A weak encoder gets only the say that it earns on the matches of the given cameras.
+    overrules = not geometry.given or strength >= config.strong_encoder
+    if not overrules and weights.distance_scale is None and setup.known[counts > 0].all():
+        affinity = None
+
+    def solved(problem: Problem, labels: np.ndarray) -> tuple[Grouping, np.ndarray]:
+        grouping = alternate(problem, weights, labels, geometry.refine, config.rounds)
+        if grouping.problem.affinity is affinity:
+            return grouping, against_appearance(grouping)
+        # Geometry must not be judged by a scale that it chose.
+        return grouping, against_appearance(
+            scored(replace(grouping.problem, affinity=affinity), weights, grouping.labels)
+        )
+
+    grouping, evidence = solved(Problem(boxes, affinity, setup), labels)
+    tried = np.zeros(len(counts), bool)
+    for attempt in range(1, config.attempts):
+        weak = weak_views(evidence[:, 0], counts, config)
         # A fresh start differs each time, but repairing the same views again would not.
         if not weak.any() or (np.array_equal(weak, tried) and not weak.all()):
             break
-        tried, rest = weak, grouping.without(weak)
-        if (other := geometry.restart(rest, layout.without(weak), attempt)) is None:
+        tried, rest = weak, Problem(boxes, affinity, grouping.problem.setup.without(weak))
+        kept = canonical(np.where(weak[boxes.view], -1, grouping.labels))
+        if (start := geometry.restart(rest, weights, kept, attempt)) is None:
             break
-        other = _settle(rest, other, geometry, weights)
-        if rest.support.sum() > grouping.support.sum():
-            grouping, layout = rest, other
-    while (contradicted := _contradicted(grouping)).any():
-        grouping = Grouping(boxes, grouping.affinity, weights)
-        layout = _settle(grouping, layout.without(contradicted), geometry, weights)
-    return grouping, layout
+        other = solved(Problem(boxes, affinity, start[0]), start[1])
+        if other[1].sum() > evidence.sum():
+            grouping, evidence = other
+    while overrules and (contradicted := _contradicted(grouping, evidence[:, 0], geometry.given)).any():
+        setup = grouping.problem.setup.without(contradicted)
+        grouping, evidence = solved(Problem(boxes, affinity, setup), unplaced(boxes))
+    return grouping, evidence
 
 
-def weak_views(support: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def alternate(
+    problem: Problem, weights: SolverWeights, labels: np.ndarray, refine: Refine, rounds: int
+) -> Grouping:
+    """Place the remaining views, then refine the set-up and regroup until no box moves."""
+    boxes = problem.boxes
+    lonely = (
+        problem.has_camera
+        & (problem.has_camera.sum(axis=0) < 2)
+        & (np.count_nonzero(boxes.counts, axis=0) > 1)
+    )
+    if lonely.any() and problem.affinity is not None:
+        problem = replace(problem, set_aside=~problem.has_camera | lonely)
+    labels = place_rest(problem, weights, labels)
+    for _ in range(rounds):
+        if problem.has_camera.any():
+            affinity = problem.affinity if weights.distance_scale else verified_affinities(problem, labels)
+            problem = replace(problem, setup=refine(problem, labels), affinity=affinity)
+        grouping = settle(problem, weights, labels)
+        recall = measured_recall(grouping)
+        steady = np.abs(recall - (0 if problem.recall is None else problem.recall)).max(initial=0) < 0.5
+        problem = replace(problem, recall=recall)
+        if (steady and np.array_equal(labels, grouping.labels)) or not problem.has_camera.any():
+            break
+        labels = grouping.labels
+    return grouping
+
+
+def measured_recall(grouping: Grouping) -> np.ndarray:
+    """(V,) the log-odds, over the usual, that each camera has a box for an object in its sight.
+
+    Where labels box everyone, a poor fit is still a match. Where a detector misses many, it is not.
+    """
+    boxes, candidates, config = grouping.problem.boxes, grouping.candidates, grouping.problem.boxes.config
+    view, views = candidates.image // boxes.counts.shape[1], len(boxes.optics)
+    found = np.bincount(view, candidates.in_sight & grouping.chosen.any(axis=1), views)
+    total = np.bincount(view, candidates.in_sight, views) + config.recall_prior_boxes
+    odds = logit((found + config.recall_prior_boxes * config.usual_recall) / total) - logit(
+        config.usual_recall
+    )
+    return np.clip(odds, -config.recall_limit, config.recall_limit)
+
+
+def verified_affinities(problem: Problem, labels: np.ndarray) -> np.ndarray | None:
+    """Affinities on the scale of the matches that geometry confirms; the problem's own if it has too few."""
+    boxes = problem.boxes
+    if boxes.distances is None:
+        return None
+    scale = fit_scale([boxes], [same_object(boxes, np.where(problem.located, labels, -1))])
+    return problem.affinity if scale is None else affinities(boxes, scale)
+
+
+def weak_views(evidence: np.ndarray, counts: np.ndarray, config: SolverConfig) -> np.ndarray:
     """(V,) the views worth another try: those well behind the best, or all if fewer than two convince."""
-    each = support / np.maximum(counts, 1)
-    weak = (each < max(_CONVINCING, _BEHIND * each.max(initial=0))) & (counts > 0)
+    each = evidence / np.maximum(counts, 1)
+    weak = (each < max(config.convincing_evidence, config.lagging_share * each.max(initial=0))) & (counts > 0)
     return weak | (np.count_nonzero(counts[~weak]) < 2)
 
 
-def _contradicted(grouping: Grouping) -> np.ndarray:
-    """(V,) the views that appearance explains better; failing those, all if none is better than chance."""
-    against = grouping.support < _CONTRADICTED
-    if against.any() or grouping.boxes.distances is None:
+def _contradicted(grouping: Grouping, evidence: np.ndarray, given: bool) -> np.ndarray:
+    """(V,) the views that appearance explains better; failing those, all if none is better than chance.
+
+    A ``given`` camera stays, whatever the encoder says, while its boxes lie where the others put them.
+    """
+    problem, config = grouping.problem, grouping.problem.boxes.config
+    doubtful = problem.has_camera[:, 0]
+    if not doubtful.any():
+        return doubtful
+    fits = problem.boxes.per_image(np.nan_to_num(against_anywhere(grouping)))[:, 0]
+    if given:
+        doubtful = doubtful & (fits < config.convincing_evidence / 2 * problem.boxes.counts[:, 0])
+    against = doubtful & (evidence < config.contradicting_evidence)
+    if against.any() or problem.boxes.distances is None:
         return against
-    return grouping.trusted & (grouping.support.sum() < _USEFUL * grouping.matched().sum())
-
-
-def _settle(grouping: Grouping, layout: Layout, geometry: Geometry, weights: SolverWeights) -> Layout:
-    """Place the remaining views, then refine the layout and sweep over the views until no box moves."""
-    boxes, affinity = grouping.boxes, grouping.affinity
-    if np.count_nonzero(boxes.counts[layout.known]) < 2:
-        layout = layout.without(layout.known)
-    views = [v for v in np.argsort(~layout.known, kind="stable").tolist() if len(boxes.views[v])]
-    grouping.place_rest(views, layout)
-    for _ in range(_ROUNDS):
-        grouping.merge()
-        before = grouping.objects()
-        if grouping.trusted.any():
-            layout = geometry.refine(grouping, layout)
-            grouping.adopt(layout)
-            if weights.distance_scale is None and boxes.distances is not None:
-                verified = np.where(grouping.trusted[boxes.view], before, -1 - np.arange(len(boxes)))
-                grouping.affinity = affinities(boxes, fit_scale([boxes], [same_object(verified)]))
-        for view in views:
-            grouping.place(view, layout)
-        if np.array_equal(before, grouping.objects()):
-            break
-    grouping.affinity = affinity  # geometry must not be judged by a scale that it chose
-    grouping.judge(layout)
-    return layout
+    matched = np.count_nonzero(problem.located & (grouping.sizes > 1))
+    return doubtful & (evidence.sum() < config.chance_evidence * matched or (not given and fits.sum() <= 0))

@@ -8,8 +8,8 @@ import msgspec
 
 from mmmcia.utils.errors import InputError
 
-_VERSION = 1
-_DEFAULTS = {
+_VERSION = 2
+DEFAULTS = {
     "appearance": {"cut": 1.0, "mean_affinity": 0.8, "best_affinity": 0.3, "unlike": 0.0, "members": 1.0},
     "geometry": {
         "cut": -1.0,
@@ -20,26 +20,46 @@ _DEFAULTS = {
         "offset": 2.5,
         "sharpness": 1.0,
         "smaller": 1.0,
+        "shorter": 1.0,
         "larger": 2.0,
+        "recall": 1.0,
+        "score": 1.0,
         "missed": 1.0,
     },
     "appearance_confidence": {
-        "bias": -2.3,
-        "margin": 0.25,
-        "object_margin": 0.45,
-        "members": 0.15,
-        "alone": -0.6,
+        "bias": -3.05,
+        "margin": 0.37,
+        "object_margin": 0.44,
+        "members": -1.07,
+        "alone": 1.81,
+        "vacancy": -5.03,
+        "alone_margin": -1.02,
+        "crowd": -0.63,
+        "distinct": 2.16,
+        "unregistered": 2.9,
         "support": 0.0,
-        "unregistered": 0.0,
     },
     "geometry_confidence": {
-        "bias": -2.5,
-        "margin": 0.25,
+        "bias": -0.19,
+        "margin": 0.14,
         "object_margin": 0.5,
-        "members": -0.7,
-        "alone": -0.3,
-        "support": 1.3,
-        "unregistered": -4.5,
+        "members": -1.11,
+        "alone": 1.14,
+        "fit": 0.19,
+        "score": 0.66,
+        "scene_missed": -1.64,
+        "support": 0.08,
+        "unregistered": -3.06,
+    },
+    "camera_confidence": {
+        "bias": -9.59,
+        "fit": 0.94,
+        "likeness": 2.57,
+        "lag": 0.58,
+        "views": -1.72,
+        "room": 2.16,
+        "exact": 1.07,
+        "encoder": 1.94,
     },
 }
 
@@ -48,26 +68,29 @@ _DEFAULTS = {
 class SolverWeights:
     """Linear models by cue name, for boxes placed with geometry and for those placed by appearance alone.
 
-    A box joins an object when the weighted cues exceed "cut". ``SolverWeights()`` suits any encoder.
+    A box joins an object when the weighted cues exceed "cut". A cue that is not named weighs zero, so
+    weights fitted before it existed still hold. ``SolverWeights()`` suits any encoder.
     """
 
     # The neutral embedding distance and the slope there. None takes both from each scene.
     distance_scale: tuple[float, float] | None = None
-    appearance: dict[str, float] = field(default_factory=_DEFAULTS["appearance"].copy)
-    geometry: dict[str, float] = field(default_factory=_DEFAULTS["geometry"].copy)
-    appearance_confidence: dict[str, float] = field(default_factory=_DEFAULTS["appearance_confidence"].copy)
-    geometry_confidence: dict[str, float] = field(default_factory=_DEFAULTS["geometry_confidence"].copy)
+    appearance: dict[str, float] = field(default_factory=DEFAULTS["appearance"].copy)
+    geometry: dict[str, float] = field(default_factory=DEFAULTS["geometry"].copy)
+    appearance_confidence: dict[str, float] = field(default_factory=DEFAULTS["appearance_confidence"].copy)
+    geometry_confidence: dict[str, float] = field(default_factory=DEFAULTS["geometry_confidence"].copy)
+    camera_confidence: dict[str, float] = field(default_factory=DEFAULTS["camera_confidence"].copy)
 
     def __post_init__(self) -> None:
-        for name, defaults in _DEFAULTS.items():
+        for name, defaults in DEFAULTS.items():
             model = getattr(self, name)
-            if model.keys() != defaults.keys():
+            if unknown := model.keys() - defaults.keys():
                 raise InputError(
-                    f"solver weights: {name} needs {', '.join(defaults)}, not {', '.join(model)}"
+                    f"solver weights: {name} has no cue {', '.join(sorted(unknown))}; "
+                    f"its cues are {', '.join(defaults)}"
                 )
             if not all(map(math.isfinite, model.values())):
                 raise InputError(f"solver weights: {name} holds NaN or infinite values")
-            object.__setattr__(self, name, {cue: float(model[cue]) for cue in defaults})
+            object.__setattr__(self, name, {cue: float(model.get(cue, 0)) for cue in defaults})
         if not all(0 <= value < math.inf for value in self.distance_scale or ()):
             raise InputError("solver weights: distance_scale must be finite and not negative")
 
@@ -75,16 +98,19 @@ class SolverWeights:
         """Plain Python types, for a checkpoint or JSON."""
         scale = self.distance_scale and [float(value) for value in self.distance_scale]
         return {"version": _VERSION, "distance_scale": scale} | {
-            name: dict(getattr(self, name)) for name in _DEFAULTS
+            name: dict(getattr(self, name)) for name in DEFAULTS
         }
 
     @classmethod
     def from_dict(cls, content: Any) -> "SolverWeights":
         """The inverse of ``to_dict``. Raises InputError for anything else."""
-        if not isinstance(content, dict) or content.keys() != cls().to_dict().keys():
+        keys = cls().to_dict().keys()  # version 1 had no model for cameras, and gets the default one
+        if not isinstance(content, dict) or content.keys() | {"camera_confidence"} != keys:
             raise InputError(f"solver weights: expected a dictionary of {', '.join(cls().to_dict())}")
-        if content["version"] != _VERSION:
-            raise InputError(f"solver weights: version {content['version']!r}; this release reads {_VERSION}")
+        if content["version"] not in (1, _VERSION):
+            raise InputError(
+                f"solver weights: version {content['version']!r}; this release reads 1 and {_VERSION}"
+            )
         try:
             return msgspec.convert(content, cls)
         except msgspec.ValidationError as error:

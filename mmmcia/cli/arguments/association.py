@@ -16,14 +16,14 @@ def add(commands: Any) -> None:
     associate.add_argument("--report", type=Path, metavar="PAGE.html")
     associate.add_argument("--scores", type=Path, metavar="METRICS.json", help="if the input has identities")
     geometry = associate.add_mutually_exclusive_group()
-    geometry.add_argument("--calibration", type=Path, help="one JSON file, or a folder of OpenCV files")
+    geometry.add_argument("--calibration", type=Path, help="a JSON, OpenCV or ROS file, or a folder of them")
     geometry.add_argument("--rig", type=Path, help="a file from mmmcia rig")
-    geometry.add_argument(
-        "--fixed-cameras",
-        action="store_true",
-        help="the cameras never move: first learn a rig from all scenes",
-    )
     geometry.add_argument("--uncalibrated", action="store_true", help="ignore the data set's own calibration")
+    cameras = associate.add_mutually_exclusive_group()
+    cameras.add_argument(
+        "--fixed-cameras", action="store_true", help="they never move (default: found out from the boxes)"
+    )
+    cameras.add_argument("--moving-cameras", action="store_true", help="solve each scene alone")
     associate.add_argument(
         "--detector", type=Path, nargs=2, metavar=("CONFIG", "CHECKPOINT"), help="MMDetection's"
     )
@@ -41,4 +41,5 @@ def _add_appearance(parser: Parser) -> None:
     parser.add_argument(
         "--embeddings", type=Path, metavar="ROWS.npy", help="from any model, one for each row; no model loads"
     )
+    parser.add_argument("--ignore-classes", action="store_true", help="let boxes of different classes match")
     add_model(parser)

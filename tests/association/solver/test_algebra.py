@@ -3,73 +3,126 @@
 import numpy as np
 import pytest
 
-from mmmcia.association.solver import CalibratedGeometry, SolverWeights
+from mmmcia.association.solver import CalibratedGeometry, NoGeometry, SolverConfig, SolverWeights
+from mmmcia.association.solver.agreement import best_stretch
+from mmmcia.association.solver.appearance import affinities, mutual_neighbours
 from mmmcia.association.solver.boxes import arrange
-from mmmcia.association.solver.confidence import grouped_rightly
-from mmmcia.association.solver.cues import APPEARANCE_CUES, GEOMETRY_CUES, appearance_cues
-from mmmcia.association.solver.grouping import exchange_losses
-from mmmcia.association.solver.layout import TAILS, TARGET, hidden_variance
+from mmmcia.association.solver.candidates import Problem
+from mmmcia.association.solver.confidence import exchange_losses, grouped_rightly
+from mmmcia.association.solver.cues import appearance_cues, geometry_cues, weighted_sum
+from mmmcia.association.solver.grouping import canonical, place_rest, settle, unplaced
+from mmmcia.association.solver.setup import TARGET, equations, hidden_variance
 from mmmcia.association.solver.simulation import simulate
 from mmmcia.association.solver.solve import group
 
-
-@pytest.fixture
-def settled():
-    return group(arrange(*simulate(0, views=4, objects=8, missed=0)), SolverWeights(), CalibratedGeometry())
+CONFIG, WEIGHTS = SolverConfig(), SolverWeights()
 
 
-def test_cues_equal_the_gaussian_formulas(settled):
-    grouping, layout = settled
-    candidates, weights = grouping.candidates(0), SolverWeights()
-    both = np.concatenate([appearance_cues(candidates), grouping.geometry_cues(0, layout, candidates)])
-    assert (tuple(weights.appearance), tuple(weights.geometry)) == (APPEARANCE_CUES, GEOMETRY_CUES)
-    cues = dict(zip(GEOMETRY_CUES, both, strict=True))
-    for k, (state, covariance) in enumerate(zip(*layout.states(candidates.information), strict=True)):
-        members = (grouping.labels == candidates.labels[k]) & (grouping.boxes.view != 0)
-        for box in range(8):
-            rows = grouping.equations[box] @ layout.cameras[0]
-            residual, spread = rows @ state - TARGET, rows @ covariance @ rows.T
-            noise = layout.noise**2 + grouping.boxes.clipped[box]
-            hidden = hidden_variance(residual[2]) * noise[2] / (noise[2] + spread[2, 2])
-            spread += np.diag(noise + np.array([hidden, hidden, 0]))
-            inverse = np.linalg.inv(spread[:2, :2])
-            ratio = 1 + residual[2] - spread[2, :2] @ inverse @ residual[:2]
-            size = np.log(max(ratio, 0.02)) ** 2 * np.linalg.inv(spread)[2, 2]
-            expected = {
-                "mean_affinity": grouping.affinity[members, box].mean(),
-                "best_affinity": grouping.affinity[members, box].max(),
-                "offset": -np.log1p(residual[:2] @ inverse @ residual[:2] / TAILS),
-                "smaller" if ratio < 1 else "larger": -np.log1p(size / TAILS),
-            }
-            assert {name: cues[name][k, box] for name in expected} == pytest.approx(expected, rel=1e-4)
+def solved(seed=0, **options):
+    boxes = CalibratedGeometry().arrange([simulate(seed, **{"views": 4, "objects": 8, **options})], CONFIG)
+    return group(boxes, WEIGHTS, CalibratedGeometry())[0]
 
 
-def test_two_halves_of_an_object_are_merged(settled):
-    grouping, _ = settled
-    whole = grouping.objects()
-    half = (whole == 0) & (grouping.boxes.view >= 2)
-    grouping.second[half], grouping.labels[half] = grouping.labels[0], grouping.unused
-    grouping.merge()
-    assert np.array_equal(grouping.objects(), whole)
-    grouping.second[whole == 0] = grouping.labels[1]  # which is in the same views
-    grouping.merge()
-    assert np.array_equal(grouping.objects(), whole)
+def test_cues_equal_the_gaussian_formulas():
+    grouping = solved(missed=0)
+    problem, candidates, degrees = grouping.problem, grouping.candidates, CONFIG.degrees_of_freedom
+    boxes, setup = problem.boxes, problem.setup
+    cues = appearance_cues(candidates) | geometry_cues(problem, candidates)
+    assert set(cues) == set(WEIGHTS.geometry) >= set(WEIGHTS.appearance)
+    for (k, column), box in np.ndenumerate(grouping.pair_boxes):
+        view, state, covariance = boxes.view[box], candidates.states[k], candidates.covariances[k]
+        members = (grouping.labels == candidates.label[k]) & (boxes.view != view)
+        rows = equations(boxes.points[[box]])[0] @ setup.cameras[view]
+        residual, spread = rows @ state - TARGET, rows @ covariance @ rows.T
+        noise = setup.noise[view] ** 2 + boxes.clipped[box]
+        hidden = hidden_variance(residual[2], CONFIG) * noise[2] / (noise[2] + spread[2, 2])
+        spread += np.diag(noise + np.array([hidden, hidden, 0]))
+        inverse = np.linalg.inv(spread[:2, :2])
+        ratio = 1 + residual[2] - spread[2, :2] @ inverse @ residual[:2]
+        size = np.log(max(ratio, 0.02)) ** 2 * np.linalg.inv(spread)[2, 2]
+        expected = {
+            "mean_affinity": problem.affinity[members, box].mean(),
+            "best_affinity": problem.affinity[members, box].max(),
+            "offset": -np.log1p(residual[:2] @ inverse @ residual[:2] / degrees),
+            "smaller" if ratio < 1 else "larger": -np.log1p(size / degrees),
+        }
+        assert {name: cues[name][k, column] for name in expected} == pytest.approx(
+            expected, rel=1e-4, abs=1e-6
+        )
 
 
-@pytest.mark.parametrize("seed", range(10))
+def test_a_cue_without_a_weight_and_a_weight_without_a_cue_count_as_zero():
+    assert weighted_sum({"a": np.array([1.0, 2]), "new": np.ones(2)}, {"a": 3, "absent": 5}).tolist() == [
+        3,
+        6,
+    ]
+
+
+def test_two_halves_of_an_object_are_merged():
+    grouping = solved(missed=0)
+    whole, boxes = grouping.labels, grouping.problem.boxes
+    halves = canonical(np.where((whole == 0) & (boxes.view >= 2), len(whole), whole))
+    assert np.array_equal(settle(grouping.problem, WEIGHTS, halves).labels, whole)
+
+
+def test_a_batch_of_scenes_equals_each_alone():
+    samples = [simulate(seed, views=4, objects=seed, rig=1, missed=0.3, false=seed % 2) for seed in range(9)]
+    boxes = CalibratedGeometry().arrange(samples, CONFIG)
+    setup = solved(rig=1).problem
+    setup = setup.setup.reordered(*([c.name for c in b.optics] for b in (setup.boxes, boxes)), CONFIG)
+
+    def grouped(boxes):
+        problem = Problem(boxes, affinities(boxes, (7, 1)), setup)
+        return settle(problem, WEIGHTS, place_rest(problem, WEIGHTS, unplaced(boxes)))
+
+    together = grouped(boxes)
+    for index, sample in enumerate(samples):
+        alone = grouped(arrange([sample], boxes.optics, CONFIG)) if len(sample[0]) else None
+        if alone is not None:
+            mask = boxes.scene == index
+            assert np.array_equal(together.labels[mask] - boxes.scene_starts[index], alone.labels)
+            np.testing.assert_allclose(together.own_scores[mask], alone.own_scores, atol=1e-4)
+
+
+def test_mutual_neighbours_equal_a_loop():
+    boxes = NoGeometry().arrange(
+        [simulate(seed, views=3, objects=6, missed=0.4) for seed in range(4)], CONFIG
+    )
+
+    def nearest(box, view):
+        others = np.flatnonzero((boxes.scene == boxes.scene[box]) & (boxes.view == view))
+        return others[boxes.distances[box, boxes.column[others]].argmin()]
+
+    for (box, column), mutual in np.ndenumerate(mutual_neighbours(boxes, boxes.distances)):
+        other = boxes.peers[box, column]
+        across = other >= 0 and boxes.view[other] != boxes.view[box]
+        assert mutual == (
+            across and (nearest(box, boxes.view[other]), nearest(other, boxes.view[box])) == (other, box)
+        )
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_exchange_losses_equal_rescoring_each_exchange(seed):
-    random = np.random.default_rng(seed)
-    count, width = random.integers(1, 6, 2)
-    scores, matched = random.normal(size=(count, width)), random.integers(min(count, width) + 1)
-    objects, boxes = random.permutation(count)[:matched], random.permutation(width)[:matched]
-    homes = dict(zip(boxes, objects, strict=True))
+    grouping = solved(seed, missed=0.3, false=1)
+    values = np.random.default_rng(seed).normal(size=grouping.scores.shape)
+    _, lost, regained = exchange_losses(grouping, values)
+    for (k, column), box in np.ndenumerate(grouping.pair_boxes):
+        if box >= 0:
+            rows = np.flatnonzero(grouping.candidates.image == grouping.candidates.image[k])
+            homes = {j: row for row in rows for j in np.flatnonzero(grouping.chosen[row])}
+            moved = {j: homes.get(column) if home == k else home for j, home in homes.items()} | {column: k}
+            before, after = (
+                sum(values[row, j] for j, row in x.items() if row is not None) for x in (homes, moved)
+            )
+            assert lost[k, column] - regained[k, column] == pytest.approx(before - after)
 
-    def total(homes):
-        return sum(scores[k, box] for box, k in homes.items() if k is not None)
 
-    for (box, k), loss in np.ndenumerate(exchange_losses(scores, objects, boxes)):
-        moved = {other: homes.get(box) if home == k else home for other, home in homes.items()}
-        assert loss == pytest.approx(total(homes) - total(moved | {box: k if k < count else None}))
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_stretch_equals_trying_all(seed):
+    values = np.random.default_rng(seed).normal(-0.2, 1, 4 * seed)
+    start, stop, total = best_stretch(values)
+    spans = [(a, b) for b in range(len(values) + 1) for a in range(b + 1)]
+    assert total == pytest.approx(max(values[a:b].sum() for a, b in spans)) == values[start:stop].sum()
 
 
 def test_what_counts_as_grouped_rightly():

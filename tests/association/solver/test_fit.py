@@ -105,11 +105,11 @@ def test_weights_survive_json(fitted):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"extra": 1}, "expected a dictionary"),
         ({"distance_scale": [1.0]}, "distance_scale"),
         ({"distance_scale": [1.0, -1.0]}, "not negative"),
-        ({"geometry": {"cut": 1.0}}, "geometry needs"),
+        ({"geometry": {"colour": 1.0}}, "geometry has no cue colour"),
         ({"appearance": SolverWeights().appearance | {"cut": float("nan")}}, "NaN"),
         ({"appearance": SolverWeights().appearance | {"cut": "1"}}, "Expected `float`"),
     ],

@@ -8,7 +8,7 @@ import pytest
 
 from mmmcia.association.scores import solution_scores
 from mmmcia.association.solver import Rig, fit_solver, solve_scene
-from mmmcia.association.solver.pooling import gather
+from mmmcia.association.solver.learning import thinned
 from mmmcia.association.solver.simulation import jitter, simulate
 from mmmcia.datasets.readers.wildtrack import read_wildtrack
 from mmmcia.utils.errors import InputError
@@ -61,7 +61,7 @@ def test_a_long_stream_is_thinned_evenly_and_lets_go_of_images():
             views = (replace(scene.views[0], image=image), *scene.views[1:])
             yield replace(scene, name=str(index), views=views), embeddings
 
-    assert [int(kept.name) for kept, _ in gather(stream())[1]] == list(range(0, 2000, 8))
+    assert [int(kept.name) for kept, _ in thinned(stream(), (256, 10_000))] == list(range(0, 2000, 8))
 
 
 def test_names_and_order_of_cameras_change_nothing():
@@ -72,14 +72,20 @@ def test_names_and_order_of_cameras_change_nothing():
     ]
     first, second = Rig.from_labels(scenes), Rig.from_labels(others)
     assert [names[name] for name in first.sizes] == list(second.sizes)
-    assert np.array_equal(first.layout.cameras, second.layout.cameras)
+    assert np.array_equal(first.setup.cameras, second.setup.cameras)
 
 
 def test_the_first_file_format_opens_and_is_written_back(tmp_path):
     rig = Rig.load(STORED)
     assert score(new_scenes(), rig) > 98
     rig.save(tmp_path / "rig.json")
-    assert json.loads((tmp_path / "rig.json").read_text()) == json.loads(STORED.read_text())
+    again, stored = Rig.load(tmp_path / "rig.json"), json.loads(STORED.read_text())
+    assert again.setup.cameras.tolist() == [camera["matrix"] for camera in stored["cameras"].values()]
+    assert (again.setup.mean.tolist(), again.setup.precision.tolist()) == (
+        stored["mean"],
+        stored["precision"],
+    )
+    assert again.setup.noise.tolist() == [stored["noise"]] * 3 and again.sizes == rig.sizes
 
 
 @pytest.mark.parametrize("change", [{"camera": "new"}, {"size": (1280, 720)}], ids=str)
@@ -118,7 +124,7 @@ def test_unusable_scenes_are_refused():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2, "mean": None}, "rig format 2"),
+        ({"version": 3, "mean": None}, "rig format 3"),
         ({"mean": [1, 2]}, "mean"),
         ({"mean": ["nan", 0, 0, 0]}, "NaN"),
         ({"noise": [0, 1, 1]}, "must be positive"),

@@ -175,11 +175,18 @@ def test_a_box_cut_by_the_border_does_not_drag_its_object():
     assert errors[1] < errors[0] / 2
 
 
-def test_an_object_seen_once_has_no_position():
-    solution = solve_scene(*simulate(0, views=4, false=1, missed=0))
-    alone = np.bincount(solution.object_ids) == 1
-    assert alone.any()
-    assert np.array_equal(np.isnan(solution.positions).any(axis=1), alone)
+@pytest.mark.parametrize("tilt", [0, 1], ids=["on z = 0", "on another plane"])
+def test_an_object_seen_once_has_a_position(tilt):
+    scene, _ = simulate(0, views=4, missed=0)
+    turn = Rotation.from_rotvec([tilt, 0, 0]).as_matrix()
+    scene = with_cameras(scene, lambda camera: replace(camera, rotation=camera.rotation @ turn.T))
+    whole = solve_scene(scene, None)
+    others = (view.select(view.identities != "0") for view in scene.views[1:])
+    solution = solve_scene(replace(scene, views=(scene.views[0], *others)), None)
+    assert np.count_nonzero(solution.object_ids == solution.object_ids[0]) == 1
+    for name in ("positions", "map_positions"):
+        once, always = (getattr(s, name)[s.object_ids[0]] for s in (solution, whole))
+        assert np.linalg.norm(once - always) < 0.05  # the balls are 0.07 wide
 
 
 @SOURCES

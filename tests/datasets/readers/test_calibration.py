@@ -74,7 +74,7 @@ def test_a_missing_camera_lists_those_found(tmp_path):
         ({"camera_matrix": [[1, 2], [3]]}, "differ in length"),
         ({"rvec": [1] * 9}, "not a rotation"),
         ({"rvec": [1e300, 0, 0]}, "huge values"),
-        ({"rvec": "up"}, "got `str`"),
+        ({"rvec": "up"}, "rvec holds text"),
         ({"distortion_coefficients": [1, 2]}, "2 coefficients"),
     ],
 )

@@ -1,0 +1,22 @@
+"""Cameras' health as a table."""
+
+from collections.abc import Sequence
+
+from mmmcia.association.solver import CameraHealth
+from mmmcia.cli.output import print_table
+
+
+def print_health(health: Sequence[CameraHealth]) -> None:
+    """Nothing where no camera could be compared with another."""
+    if any(camera.agreement is not None or camera.problem for camera in health):
+        rows = (
+            (
+                c.camera,
+                f"{c.boxes:,}",
+                f"{c.matched:.0%}",
+                c.agreement,
+                "wrong" if c.problem else c.note or "agrees" * c.agrees,
+            )
+            for c in health
+        )
+        print_table("Cameras", ("", "boxes", "matched", "agreement", ""), rows)
