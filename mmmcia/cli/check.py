@@ -3,15 +3,16 @@
 from argparse import Namespace
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 
 from mmmcia.cli.output import print_table
 from mmmcia.cli.table import table_of
-from mmmcia.datasets.readers.calibration import read_calibration
+from mmmcia.datasets.readers.calibration import UnorderedStereo, read_calibration
 from mmmcia.datasets.readers.table import Table
 from mmmcia.datasets.readers.table_checks import first_rows
-from mmmcia.structures import natural_key
+from mmmcia.structures import Scene, natural_key
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import image_size, read_image, write_image
 from mmmcia.utils.progress import progress
@@ -38,11 +39,10 @@ def check(args: Namespace) -> None:
     print_table(f"{args.input}: {table.kind}", ("", "count", "names (rows)"), summary)
 
     problems = table.problems() + _undecodable(table)
-    if args.calibration and (cameras := table.text("camera")) is not None:
-        try:
-            read_calibration(args.calibration, cameras)
-        except InputError as error:
-            problems.append(str(error))
+    try:
+        problems += _camera_problems(table, args, sound=not problems)
+    except InputError as error:
+        problems.append(str(error))
     if problems:
         print("", *problems, sep="\n")
         raise InputError(f"{args.input}: {len(problems):,} problem{'s' * (len(problems) > 1)}")
@@ -55,6 +55,27 @@ def check(args: Namespace) -> None:
     for number, picture in enumerate(pictures, 1):
         write_image(args.out / f"sample_{number}.png", picture)
     print(f"\nNo problems. Samples are in {args.out}")
+
+
+def _camera_problems(table: Table, args: Namespace, sound: bool) -> list[str]:
+    """Sound boxes test the cameras, as they will in ``associate``. Without them the file is only read."""
+    if table.kind != "scenes" or not sound:
+        if args.calibration and (cameras := table.text("camera")):
+            with suppress(UnorderedStereo):  # boxes would decide
+                read_calibration(args.calibration, cameras)
+        return []
+    scenes = sorted(table.scenes(), key=lambda scene: natural_key(scene.name))
+    if not (args.calibration or args.rig or scenes[0].calibrated):
+        return []
+    from mmmcia.apis.cameras import check_cameras  # the solver takes longer to import than most checks
+    from mmmcia.cli.cameras import print_health
+
+    for index, scene in enumerate(scenes):
+        views = (v if v.scores is None else v.select(v.scores >= table.min_score) for v in scene.views)
+        scenes[index] = Scene(scene.name, tuple(views))
+    health = check_cameras(scenes, args.calibration, args.rig)
+    print_health(health)
+    return [camera.problem for camera in health if camera.problem]
 
 
 def _spread(count: int, most: int) -> list[int]:

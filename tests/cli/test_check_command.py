@@ -1,5 +1,6 @@
 """``check``, as a user with files would call it."""
 
+import json
 import os
 import re
 import subprocess
@@ -54,3 +55,14 @@ def test_a_console_that_lacks_a_letter_gets_its_code(tmp_path):
     command = [sys.executable, "-m", "mmmcia", "check", tmp_path / "t.csv", "--out", tmp_path]
     said = subprocess.check_output(command, cwd=ROOT, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert "\\u0141ód\\u017a (1)" in said.decode("cp1252")
+
+
+def test_check_tests_the_cameras_against_the_boxes(mmmcia, shared, capsys):
+    from mmmcia.cli import main
+
+    labels, right = (shared(f"data/rigs/terrace/{name}") for name in ("labels.csv", "calibration.json"))
+    cameras = json.loads(right.read_text())
+    Path("swapped.json").write_text(json.dumps(cameras | {"c1": cameras["c2"], "c2": cameras["c1"]}))
+    assert mmmcia("check", labels, "--calibration", right).count("agrees") == 4
+    assert main(["check", str(labels), "--calibration", "swapped.json"]) == 1
+    assert re.findall(r"^ (c\d) .*wrong", capsys.readouterr().out, re.M) == ["c1", "c2"]

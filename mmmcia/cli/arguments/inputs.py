@@ -39,6 +39,8 @@ def add_input_options(parser: Parser) -> None:
 def add(commands: Any) -> None:
     check = command(commands, "check", "check:check", "summarise a data set and list every problem in it")
     add_input(check, f"{SCENES}; or a folder of crops")
-    check.add_argument("--calibration", type=Path)
+    cameras = check.add_mutually_exclusive_group()
+    cameras.add_argument("--calibration", type=Path, help="test these cameras against the boxes")
+    cameras.add_argument("--rig", type=Path, help="likewise, a file from mmmcia rig")
     check.add_argument("--min-score", type=float, help="as it will be given to the command that follows")
     check.add_argument("--out", type=Path, default=Path("work_dirs/check"), metavar="DIR", help="for samples")
