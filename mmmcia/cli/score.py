@@ -4,9 +4,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mmmcia.cli.output import report_scores
 from mmmcia.cli.provenance import provenance
 from mmmcia.datasets.readers.embeddings import read_embeddings, read_scene_embeddings
+from mmmcia.datasets.readers.track_lists import TrackList
 from mmmcia.utils.errors import InputError
 from mmmcia.version import __version__
 
@@ -42,20 +45,29 @@ def retrieval(args: Namespace) -> None:
         raise InputError(f"{args.query} and {args.gallery} come from different models")
     if args.draws and args.gallery:
         raise InputError("--draws draws its own galleries: give one file with all the test crops")
+    tracks = _tracks(args, files[-1]) if args.tracks else None
     sides = [Embedded(arrays["embedding"], arrays["identity"], arrays.get("camera")) for arrays in files]
     options = {name: getattr(args, name) for name in ("metric", "rerank", "k1", "k2", "expand", "device")}
     try:
         if args.draws:
             scores = score_draws(sides[0], draws=args.draws, **options)
+        elif args.gallery:
+            scores = score_retrieval(*sides, tracks=tracks, **options)
         else:
-            scores = (
-                score_retrieval(*sides, **options) if args.gallery else score_leave_one_out(*sides, **options)
-            )
+            scores = score_leave_one_out(*sides, **options)
     except InputError as error:
         raise InputError(
             f"{args.query}{f' against {args.gallery}' if args.gallery else ''}: {error}"
         ) from error
     _report(scores, args)
+
+
+def _tracks(args: Namespace, gallery: dict[str, np.ndarray]) -> np.ndarray:
+    if not args.gallery:
+        raise InputError("--tracks groups a gallery's images: give the queries' file and the gallery's")
+    if "image" not in gallery:
+        raise InputError(f"{args.gallery} has no array named image, by which --tracks finds its rows")
+    return TrackList(args.tracks).tracks_of(gallery["image"].tolist())
 
 
 def _report(scores: dict[str, Any], args: Namespace) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mmmcia.datasets.readers.track_lists import TrackList
 from mmmcia.evaluation.base import ReportingMetric, embeddings_of
 from mmmcia.registry import METRICS
 from mmmcia.retrieval.cut import fit_cut
@@ -26,6 +27,7 @@ class CGMMetric(ReportingMetric):
         rerank: k-reciprocal re-ranking, with its ``k1`` and ``k2``; by default they suit the data.
         expand: query expansion.
         draws: VehicleID's protocol: so many seeded galleries of one crop an identity.
+        tracks: VeRi-776's image-to-track protocol: the path of a list such as its ``test_track.txt``.
 
     Attributes:
         gallery: crops with their (n, D) embeddings, which all samples query. `FeatureHook` sets it to a
@@ -42,6 +44,7 @@ class CGMMetric(ReportingMetric):
         draws: int = 0,
         k1: int | None = None,
         k2: int | None = None,
+        tracks: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -53,6 +56,7 @@ class CGMMetric(ReportingMetric):
             "k2": k2,
         }
         self.draws = draws
+        self.tracks = TrackList(tracks) if tracks else None
         self.sides: list[tuple[Crops, Embedded]] = []  # the queries, if there are any, and the gallery
         self.gallery: tuple[Crops, np.ndarray] | None = None
 
@@ -87,13 +91,14 @@ class CGMMetric(ReportingMetric):
         sides = [side for _, side in self.sides]
         if self.draws and len(sides) > 1:
             raise InputError("draws makes its own galleries, and this data set has queries and a gallery")
+        if self.tracks and len(sides) == 1:
+            raise InputError("tracks groups a gallery's images, and this data set has no queries and gallery")
         if self.draws:
             return score_draws(sides[0], draws=self.draws, **self.options)
-        return (
-            score_retrieval(*sides, **self.options)
-            if sides[1:]
-            else score_leave_one_out(*sides, **self.options)
-        )
+        if len(sides) == 1:
+            return score_leave_one_out(*sides, **self.options)
+        tracks = self.tracks.tracks_of(self.sides[1][0].images.tolist()) if self.tracks else None
+        return score_retrieval(*sides, tracks=tracks, **self.options)
 
     def fit(self) -> dict[str, Any]:
         crops = sum((crops for crops, _ in self.sides[1:]), self.sides[0][0])

@@ -1,4 +1,4 @@
-"""mAP, mCGM, mINP and CMC under three protocols, without a query × gallery matrix or a full sort."""
+"""mAP, mCGM, mINP and CMC under each protocol, without a query × gallery matrix or a full sort."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from mmmcia.retrieval.distances import TORCH_FROM, check_metric, distance_rows
 from mmmcia.retrieval.embedded import Embedded, Vectors, checked_pair
 from mmmcia.retrieval.measures import HEADLINE, Counts, counted, measure
 from mmmcia.retrieval.targets import UNKNOWN, Targets, check_targets, encode
+from mmmcia.retrieval.tracks import GalleryTracks
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.progress import progress
 
@@ -25,6 +26,7 @@ def score_retrieval(
     query: Embedded,
     gallery: Embedded,
     *,
+    tracks: np.ndarray | None = None,
     metric: str = "cosine",
     rerank: bool = False,
     k1: int | None = None,
@@ -35,6 +37,8 @@ def score_retrieval(
     """Score each query's ranking of the gallery. Ties go by gallery order.
 
     Args:
+        tracks: (G,) the track of each gallery image, for VeRi-776's image-to-track protocol. Tracks are then
+            ranked in place of images, each by its nearest image after any re-ranking.
         metric: "cosine" or "euclidean".
         rerank: Apply k-reciprocal re-ranking.
         k1, k2: Its neighbourhoods. By default they suit the number of crops an identity.
@@ -50,16 +54,22 @@ def score_retrieval(
         InputError: No query has a target, a set is empty, the widths differ or a value is not finite.
     """
     check_metric(metric)
-    targets = Targets(query.identities, query.cameras, gallery.identities, gallery.cameras)
+    grouped = None if tracks is None else GalleryTracks(gallery, tracks)
+    ranked = gallery if grouped is None else grouped
+    targets = Targets(query.identities, query.cameras, ranked.identities, ranked.cameras)
     targets.require_some()
     queries, entries = checked_pair(query.embeddings, gallery.embeddings)
     depths = _rerank_depths(rerank, k1, k2, query.identities, gallery.identities)
     if rerank or expand:
         pool = _Pool(np.concatenate([queries.values, entries.values]), metric, depths, expand, device)
-        counts = pool.counts(slice(len(queries), None), targets)
+        counts = pool.counts(slice(len(queries), None), targets, grouped)
     else:
-        counts = _plain_counts(queries, entries, targets, metric, device)
+        counts = _plain_counts(queries, entries, targets, metric, device, grouped)
     split = f"{len(query):,} queries against a gallery of {len(gallery):,}"
+    if grouped is not None:
+        split = (
+            f"Image to track, {split} images in {len(grouped):,} tracks, each as near as its nearest image"
+        )
     return {**_measure(counts, targets), "protocol": _protocol(split, targets, metric, depths, expand)}
 
 
@@ -171,16 +181,23 @@ class _Pool:
             self._vectors = expanded(self._vectors, device) if expand else self._vectors
             self._reranker = Reranker(self._vectors, metric, device, *depths) if depths else None
 
-    def counts(self, gallery: np.ndarray | slice, targets: Targets) -> Counts:
+    def counts(
+        self, gallery: np.ndarray | slice, targets: Targets, tracks: GalleryTracks | None = None
+    ) -> Counts:
         """The counts of ``targets.scored``, which like ``gallery`` points into the pool."""
         entries = self._vectors[gallery]
         if self._reranker is None:
-            return _plain_counts(self._vectors, entries, targets, self._metric, self._device)
+            return _plain_counts(self._vectors, entries, targets, self._metric, self._device, tracks)
         rows = distance_rows(self._vectors, entries, self._metric, self._device, targets.scored)
-        return counted(self._reranker.rerank(rows, np.arange(len(self._vectors))[gallery]), targets)
+        rows = self._reranker.rerank(rows, np.arange(len(self._vectors))[gallery])
+        return counted(rows if tracks is None else tracks.nearest(rows), targets)
 
 
-def _plain_counts(query: Vectors, gallery: Vectors, targets: Targets, metric: str, device: str) -> Counts:
+def _plain_counts(
+    query: Vectors, gallery: Vectors, targets: Targets, metric: str, device: str, tracks: GalleryTracks | None
+) -> Counts:
+    if tracks is not None:
+        return counted(tracks.nearest(distance_rows(query, gallery, metric, device, targets.scored)), targets)
     if device != "cpu":
         from mmmcia.retrieval.on_device import counted_on_device
 

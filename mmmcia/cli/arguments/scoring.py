@@ -25,6 +25,12 @@ def add(commands: Any) -> None:
     retrieval.add_argument(
         "gallery", type=Path, nargs="?", metavar="GALLERY.npz", help="default: all other queries"
     )
+    retrieval.add_argument(
+        "--tracks",
+        type=Path,
+        metavar="TRACKS.txt",
+        help="VeRi-776's image-to-track protocol, by its test_track.txt",
+    )
     retrieval.add_argument("--metric", choices=("cosine", "euclidean"), default="cosine")
     retrieval.add_argument("--rerank", action="store_true", help="k-reciprocal re-ranking")
     for name, published in (("--k1", 20), ("--k2", 6)):
