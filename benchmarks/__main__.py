@@ -24,6 +24,7 @@ def main() -> None:
         "frames-to-ids": partial(encoders.frames_to_ids, inputs),
         "vit-train": partial(encoders.training_step, inputs, "vit_p3de_messytable"),
         "hrcn-train": partial(encoders.training_step, inputs, "hrcn_veri776"),
+        "resnet-train": partial(encoders.training_step, inputs, "reid/strong_baseline_triplet"),
         "loader": partial(encoders.loader, inputs),
         **{f"retrieval-{size}": partial(retrieval.scores, size) for size in retrieval.SIZES},
         "retrieval-poor": partial(retrieval.scores, "wild-large", share=0.1, poor=True),

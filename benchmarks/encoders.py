@@ -1,6 +1,6 @@
 """Embedding and training, on generated 1920×1080 frames from a seed that nothing was tuned on."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 from pathlib import Path
@@ -13,7 +13,6 @@ from mmmcia.datasets.generated import generate_crops, generate_scenes
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.datasets.readers.table import read_table
 from mmmcia.structures import Scene
-from mmmcia.utils.memory import freed_memory_kept
 
 _SEED = 7
 _SIDES = {
@@ -58,8 +57,10 @@ class Inputs:
     def config(self, name: str) -> Any:
         from mmmcia.engine.run import configure
 
-        of_crops = name.startswith("hrcn")
-        options = {"log_level": "ERROR", "layout": "table" if of_crops else "messytable"}
+        of_crops = name.startswith(("hrcn", "reid/"))
+        options: dict[str, Any] = {"log_level": "ERROR", "layout": "table" if of_crops else "messytable"}
+        if name.startswith("reid/"):
+            options["patch.size"] = (256, 128)
         return configure(
             name, options, data_root=self.crops if of_crops else self.scenes, work_dir=self.folder / name
         )
@@ -204,57 +205,76 @@ def _plain(encoder: Any) -> Any:
 
 
 def training_step(inputs: Inputs, name: str) -> Figures:
-    """Loading included. The ViT's baseline is timm in fp32 on all 192 crops; HRCN's is itself in fp32.
+    """Loading included. The ViT's baseline is timm in fp32 on all 192 crops; the others' is eager fp32.
 
     On a CPU, HRCN takes 16 crops a step, since the recipe's 48 need over 10 GB in fp32.
     """
-    return beside(
-        fresh(_train, inputs, name, "baseline"),
-        **{p: fresh(_train, inputs, name, p) for p in ("auto", "fp32")},
-    )
+    sides = {precision: fresh(_train, inputs, name, precision) for precision in ("auto", "fp32")}
+    return beside(fresh(_train_plainly, inputs, name), **sides)
 
 
-def _train(inputs: Inputs, name: str, side: str) -> Figures:
-    import timm
-    import torch
-
+def _runner(inputs: Inputs, name: str, precision: str, steps: int) -> Any:
     from mmmcia.engine.runner import Runner
 
     config = inputs.config(name)
-    if name.startswith("hrcn"):
-        config.train_dataloader.sampler.identities = _sized(4, 12)
-    runner = Runner.from_cfg(config)
-    encoder, optimiser = runner.model, runner.build_optim_wrapper(runner.optim_wrapper)
-    encoder.precision = side
+    config.merge_from_dict(
+        {"model.precision": precision, "model.pretrained": None, "train_cfg.max_iters": steps}
+    )
+    config.default_hooks.checkpoint.update(interval=-1, save_last=False)
+    config.update(val_cfg=None, val_dataloader=None, val_evaluator=None, custom_hooks=[])
+    if "vit" not in name:
+        config.train_dataloader.sampler.identities = _sized(4, config.train_dataloader.sampler.identities)
+    return Runner.from_cfg(config)
+
+
+def _train(inputs: Inputs, name: str, precision: str) -> Figures:
+    """As ``mmmcia train`` takes its steps, hooks and all."""
+    from mmengine.hooks import Hook
+
+    warm_up, steps = _sized(2, 90), _sized(6 if "vit" in name else 3, 180)  # the ViT's steps differ in size
+    clock, figures = ExitStack(), []
+
+    class Clock(Hook):
+        def before_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
+            if runner.iter == warm_up:
+                figures.append(clock.enter_context(timed()))
+
+        def after_train(self, runner: Any) -> None:
+            clock.close()
+
+    runner = _runner(inputs, name, precision, warm_up + steps)
+    runner.register_hook(Clock())
+    runner.train()
+    return {"seconds": figures[0]["seconds"] / steps, **peaks(figures[0])}
+
+
+def _train_plainly(inputs: Inputs, name: str) -> Figures:
+    import timm
+    import torch
+
+    runner = _runner(inputs, name, "fp32", 1)
+    encoder, optimiser = _plain(runner.model), runner.build_optim_wrapper(runner.optim_wrapper)
     plain_vit = timm.create_model("deit_tiny_patch16_224", num_classes=0).to(device())
     adam = torch.optim.Adam(plain_vit.parameters(), 1e-4)
 
     def step(batch: dict[str, Any]) -> None:
-        if side != "baseline":
-            encoder.train_step(batch, optimiser)
-            return
-        data = _plain(encoder).data_preprocessor(batch)
+        data = encoder.data_preprocessor(batch)
         pixels, samples = data["inputs"].contiguous(), data["data_samples"]
-        if name.startswith("hrcn"):
-            optimiser.update_params(
-                sum(encoder.head.loss(encoder.extract_feat(pixels, None), samples).values())
-            )
+        if "vit" not in name:
+            losses = encoder.head.loss(encoder.extract_feat(pixels, None), samples)
+            optimiser.update_params(sum(losses.values()))
             return
         features = plain_vit(pixels[samples[0].pairing["triplets"].T.flatten()]).chunk(3)
         torch.nn.functional.triplet_margin_loss(*features, margin=0.3).backward()
         adam.step()
         adam.zero_grad()
 
-    batches = chain.from_iterable(repeat(runner.train_dataloader))
-    steps = _sized(6 if side != "baseline" and "vit" in name else 3, 50)  # our ViT's steps differ in size
-    with (
-        freed_memory_kept if side != "baseline" and device() == "cpu" else nullcontext()
-    ):  # as the runner does
-        for batch in islice(batches, _sized(2, 10)):
+    batches, steps = chain.from_iterable(repeat(runner.train_dataloader)), _sized(3, 40)
+    for batch in islice(batches, _sized(2, 10)):
+        step(batch)
+    with timed() as figures:
+        for batch in islice(batches, steps):
             step(batch)
-        with timed() as figures:
-            for batch in islice(batches, steps):
-                step(batch)
     return {"seconds": figures["seconds"] / steps, **peaks(figures)}
 
 

@@ -1,3 +1,13 @@
 # Re-identification on your own table of crops: mmmcia train table_crops --data-root crops.csv
-# On a few hundred vehicles, a plain ResNet-50 validated better than HRCN and took half the time.
-_base_ = "reid/baseline_small_table.py"
+# The fast recipe, on patches and batches small enough for a CPU.
+_base_ = "fast_veri776.py"
+
+data_root = None
+layout = "table"
+patch_cells = dict(count=50)
+
+train_dataloader = dict(sampler=dict(identities=24, instances=2))
+val_dataloader = dict(dataset=dict(split="val"))
+test_dataloader = dict(dataset=dict(split="test"))
+train_cfg = dict(max_epochs=20, val_interval=5)
+optim_wrapper = dict(optimizer=dict(lr=1e-4))

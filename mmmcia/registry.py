@@ -27,11 +27,12 @@ def _child(parent: Registry, *locations: str) -> Registry:
 MODELS = _child(root.MODELS, "mmmcia.models")
 DATASETS = _child(root.DATASETS, "mmmcia.datasets.scenes", "mmmcia.datasets.crops", "mmmcia.datasets.concat")
 DATA_SAMPLERS = _child(root.DATA_SAMPLERS, "mmmcia.datasets.samplers")
-TRANSFORMS = _child(root.TRANSFORMS, "mmmcia.datasets.transforms")
+TRANSFORMS = _child(root.TRANSFORMS, "mmmcia.datasets.transforms", "mmmcia.datasets.augmentation")
 METRICS = _child(root.METRICS, "mmmcia.evaluation")
 RUNNERS = _child(root.RUNNERS, "mmmcia.engine.runner")
 LOOPS = _child(root.LOOPS, "mmmcia.engine.loop")
 HOOKS = _child(root.HOOKS, "mmmcia.engine.hooks")
+OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, "mmmcia.engine.optimisers")
 PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, "mmmcia.engine.schedulers")
 
 # We add nothing to these, but MMEngine warns at each build when the default scope lacks one.
@@ -40,7 +41,6 @@ for _parent in (
     root.FUNCTIONS,
     root.LOG_PROCESSORS,
     root.MODEL_WRAPPERS,
-    root.OPTIM_WRAPPER_CONSTRUCTORS,
     root.OPTIM_WRAPPERS,
     root.OPTIMIZERS,
     root.VISBACKENDS,

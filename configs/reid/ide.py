@@ -9,8 +9,8 @@ model = dict(
 train_dataloader = dict(
     dataset=dict(
         augment=[
-            dict(type="RandomFlip", prob=0.5),
-            dict(type="mmpretrain.RandomCrop", crop_size=None, padding=10),
+            dict(type="mmmcia.BatchFlip", prob=0.5),
+            dict(type="mmmcia.BatchShift", padding=10),
         ]
     )
 )

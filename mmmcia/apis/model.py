@@ -4,8 +4,11 @@ import hashlib
 import json
 import os
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +18,8 @@ from mmengine.config import Config
 
 from mmmcia.apis.runtimes import runtime_named
 from mmmcia.association.solver import SolverWeights
-from mmmcia.datasets.patches import start_loading, whole_view
+from mmmcia.datasets.patches import LeftToDevice, Patches, start_loading, whole_view
+from mmmcia.datasets.uncut import decodes_jpegs
 from mmmcia.models.build import build_part
 from mmmcia.models.checkpoint import build_encoder, read_checkpoint, stored_model
 from mmmcia.registry import TRANSFORMS
@@ -54,6 +58,10 @@ class Model:
         self.solver_weights = SolverWeights.from_dict(fitted["solver"]) if "solver" in fitted else None
         self.cut: float | None = fitted.get("cut")
         self._runtime = runtime_named(runtime)(encoder, self.patch.size, self.device, precision)
+        self._left, self._cutter = (
+            LeftToDevice(True, decodes_jpegs(self.device, precision)),
+            ThreadPoolExecutor(1),
+        )
         self._unknown: set[str] = set()
 
     def encoder(self) -> Any:
@@ -86,13 +94,24 @@ class Model:
 
     def embed_each(self, groups: Iterable[Sequence[View]]) -> Iterator[np.ndarray]:
         """For each group of views, such as a scene's, the (boxes, D) embeddings of its boxes in order."""
-        loads = (start_loading(views, self.patch) for views in groups)
-        loaded = next(loads, None)
-        while loaded:
-            embedded = self._start_embedding(*loaded())
+        loads = map(self._start_loading, groups)
+        waiting = deque(islice(loads, 2 if self.device.type == "cuda" else 1))
+        while waiting:
+            embedded = self._start_embedding(*waiting.popleft()())
             # Queued second, the decoding runs while the caller is at work, and seldom needs the GIL.
-            loaded = next(loads, None)
+            waiting.extend(islice(loads, 1))
             yield embedded()
+
+    def _start_loading(self, views: Sequence[View]) -> Callable[[], Patches]:
+        if self.device.type != "cuda":
+            return start_loading(views, self.patch)
+        read = start_loading(views, self.patch, self._left)
+
+        def cut() -> Patches:
+            uncut, sample = read()
+            return uncut.cut(self.device), sample
+
+        return self._cutter.submit(cut).result  # the GPU's decoder keeps the thread that calls it waiting
 
     def _start_embedding(self, patches: torch.Tensor, sample: CropSample) -> Callable[[], np.ndarray]:
         if self.cameras and (new := set(sample.camera.tolist()) - {*self.cameras, *self._unknown}):
@@ -104,17 +123,15 @@ class Model:
                 stacklevel=2,
             )
         place = place_of([sample], self.cameras, self.device)
-        embeddings = np.empty((len(patches), self.width), np.float32)
 
-        def embed(part: slice) -> None:
-            embeddings[part] = self._runtime.run(patches[part], *(column[part] for column in place))
+        def embed(part: slice) -> torch.Tensor:
+            return self._runtime.run(patches[part], *(column[part] for column in place))
 
-        runs = (parallel_map if self.device.type == "cpu" else map)(
-            embed, self._runtime.batches(len(patches))
-        )
+        parts = self._runtime.batches(len(patches))
+        runs = parallel_map(embed, parts) if self.device.type == "cpu" else list(map(embed, parts))
 
         def finish() -> np.ndarray:
-            list(runs)
+            embeddings = torch.cat([torch.empty(0, self.width), *(run.float().cpu() for run in runs)]).numpy()
             if not np.isfinite(embeddings).all():
                 raise InputError(f"{self._source}: the model gives NaN or infinite embeddings")
             return embeddings

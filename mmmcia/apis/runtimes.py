@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from mmmcia.models import Encoder
-from mmmcia.models.encoder import batches
+from mmmcia.models.encoder import batches, padded_call
 from mmmcia.models.inference import PatchNetwork
 from mmmcia.models.precision import uses_bf16
 from mmmcia.utils.blocks import blocks
@@ -25,7 +25,7 @@ _OPENVINO_PIXELS = 256 * 256  # at least, in one request
 
 class Runtime(NamedTuple):
     batches: Callable[[int], list[slice]]  # how to cut up so many patches
-    run: Callable[..., np.ndarray]  # takes one batch of the arguments of `PatchNetwork.forward`
+    run: Callable[..., torch.Tensor]  # `PatchNetwork.forward` on one batch
 
 
 def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Runtime:
@@ -35,8 +35,8 @@ def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precis
         network.store_bf16()
 
     @torch.inference_mode()
-    def run(*inputs: torch.Tensor) -> np.ndarray:
-        return network(*(tensor.to(device) for tensor in inputs)).cpu().numpy()
+    def run(*inputs: torch.Tensor) -> torch.Tensor:
+        return padded_call(network, *(tensor.to(device) for tensor in inputs))
 
     threads = torch.get_num_threads if device.type == "cpu" else lambda: 1
     return Runtime(lambda count: batches(count, math.prod(size), device, threads()), run)
@@ -59,11 +59,11 @@ def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, pre
 
     own = threading.local()  # a request serves one caller at a time
 
-    def run(*inputs: torch.Tensor) -> np.ndarray:
+    def run(*inputs: torch.Tensor) -> torch.Tensor:
         if not hasattr(own, "request"):
             own.request = compiled.create_infer_request()
         padded = [np.resize(inputs[index].numpy(), shape) for index, shape in zip(used, shapes, strict=True)]
-        return own.request.infer(padded)[0][: len(inputs[0])]
+        return torch.from_numpy(own.request.infer(padded)[0][: len(inputs[0])])
 
     return Runtime(lambda count: blocks(count, batch), run)
 

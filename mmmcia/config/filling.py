@@ -14,7 +14,9 @@ from mmengine.registry import OPTIMIZERS, DefaultScope, Registry
 from mmengine.utils import digit_version
 
 from mmmcia.config.loading import LOADERS, dictionaries
+from mmmcia.datasets.facts import patch_size_for
 from mmmcia.datasets.transforms import JointPatchGeneration
+from mmmcia.datasets.uncut import decodes_jpegs
 from mmmcia.models import Encoder
 from mmmcia.models.backbones.timm_model import is_timm, self_contained
 from mmmcia.registry import DATASETS, MODELS, TRANSFORMS, class_of
@@ -110,12 +112,20 @@ def _fill_datasets(config: Config, datasets: list[dict[str, Any]]) -> None:
     ours = [
         part for part in parts if str(part["type"]).removeprefix("mmmcia.") in ("CropDataset", "SceneDataset")
     ]
+    values = {name: config.get(name) for name in ("data_root", "layout", "calibration")}
+    fill(datasets, values, DATASETS)
+    if config.get("patch") and _size(config) is None:
+        cells = config.get("patch_cells", {})
+        config.patch.size = patch_size_for(config.train_dataloader.dataset, **cells)
+    device = resolve_device(config.get("device"))
+    left = "decoding" if decodes_jpegs(device, config.model.get("precision", "auto")) else "cutting"
     for part in ours:
         part.setdefault("patch", None)
-    values = {name: config.get(name) for name in ("data_root", "layout", "calibration", "patch")}
-    for part, name in open_settings(datasets, values, DATASETS):
-        if name != "patch" or not any(inner.get("pipeline") for inner in dictionaries(part)):
-            part[name] = values[name]
+        if device.type == "cuda":
+            part.setdefault("on_device", left)
+    for part, _ in open_settings(datasets, ["patch"], DATASETS):
+        if not any(inner.get("pipeline") for inner in dictionaries(part)):
+            part["patch"] = config.get("patch")
     if values["calibration"] and not any("calibration" in part for part in parts):
         raise InputError("calibration is set, and no data set of this config reads it")
     # A checkpoint must cut patches as the model was scored on them.

@@ -15,7 +15,17 @@ from mmmcia.utils.stack import SHIPPED_CONFIGS, mend_mmengine
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 # The top-level names that something reads, besides the runner's arguments.
 _READ = (
-    *("data_root", "layout", "calibration", "patch", "device", "runner_type", "custom_imports", "compile"),
+    *(
+        "data_root",
+        "layout",
+        "calibration",
+        "patch",
+        "patch_cells",
+        "device",
+        "runner_type",
+        "custom_imports",
+        "compile",
+    ),
     *(
         "param_scheduler",
         "model_wrapper_cfg",

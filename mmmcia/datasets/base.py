@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from mmengine.dataset import Compose
 
-from mmmcia.datasets.patches import load_patches
+from mmmcia.datasets.augmentation import BatchTransform
+from mmmcia.datasets.patches import LeftToDevice, load_patches
 from mmmcia.registry import TRANSFORMS
 from mmmcia.structures import View
 from mmmcia.structures.sample import packed_samples
@@ -22,9 +23,10 @@ class Step(NamedTuple):
     """One process's share of a training step, as a sampler drew it."""
 
     crops: np.ndarray  # (n,) numbers of the data set's crops
-    labels: np.ndarray  # (n,) equal for crops of one object
+    labels: np.ndarray  # (n,) equal for crops of one object; −1 for padding
     pairing: dict[str, np.ndarray]  # for the losses; it refers to all processes' crops
     seeds: np.ndarray  # (n,) for each crop's augmentation, so that no worker's state matters
+    regular: bool  # every process has as many crops, and that number comes from a small set
 
 
 class PatchDataset(ABC):
@@ -32,9 +34,11 @@ class PatchDataset(ABC):
 
     Args:
         patch: a `JointPatchGeneration`.
-        augment: transforms that each patch goes through, as RGB in ``img``.
+        augment: transforms that each patch goes through, as RGB in ``img``. If all are of our batched
+            kind, they run on the model's device.
         pipeline: in place of both, MM transforms from ``LoadImageFromFile`` to ``PackInputs``. An item is
             then one crop, and its sample carries its identity, camera and so on, whatever is packed.
+        on_device: what else is left to that device: ``nothing``, ``cutting``, or ``decoding`` too.
 
     Attributes:
         labels: (crops,) each crop's identity as a number from 0, or −1 for none.
@@ -46,7 +50,11 @@ class PatchDataset(ABC):
     CLASSES = None  # MMPretrain's hooks ask
 
     def __init__(
-        self, patch: dict[str, Any] | None, augment: Sequence[dict[str, Any]], pipeline: Sequence[Any] | None
+        self,
+        patch: dict[str, Any] | None,
+        augment: Sequence[dict[str, Any]],
+        pipeline: Sequence[Any] | None,
+        on_device: str,
     ) -> None:
         if pipeline and (patch or augment):
             raise InputError(
@@ -56,6 +64,10 @@ class PatchDataset(ABC):
         self.patch = TRANSFORMS.build(patch or {"type": "mmmcia.JointPatchGeneration"})
         self.augment = Compose(augment)
         self.pipeline = Compose(pipeline) if pipeline else None
+        if on_device not in ("nothing", "cutting", "decoding"):
+            raise InputError(f"on_device is nothing, cutting or decoding, not {on_device!r}")
+        self._batched = all(isinstance(transform, BatchTransform) for transform in self.augment.transforms)
+        self._left = LeftToDevice(self._batched and on_device != "nothing", on_device == "decoding")
 
     @property
     def grouped(self) -> bool:
@@ -103,11 +115,10 @@ class PatchDataset(ABC):
             raise InputError(
                 "here an item is a whole step: set batch_size=1, and size the batch in the sampler"
             )
-        crops, labels, pairing, seeds = indices[0]
-        tensors = {name: torch.from_numpy(value) for name, value in pairing.items()}
-        return [
-            self._load(self.views(crops), {"gt_label": torch.from_numpy(labels), "pairing": tensors}, seeds)
-        ]
+        step = indices[0]
+        pairing = {name: torch.from_numpy(value) for name, value in step.pairing.items()}
+        fields = {"gt_label": torch.from_numpy(step.labels), "pairing": pairing, "regular": step.regular}
+        return [self._load(self.views(step.crops), fields, step.seeds)]
 
     def _through(self, pipeline: Compose, index: int) -> dict[str, Any]:
         info = self.get_data_info(index)
@@ -118,17 +129,25 @@ class PatchDataset(ABC):
         return item
 
     def _load(self, views: Sequence[View], fields: dict[str, Any], seeds: Any = None) -> dict[str, Any]:
-        patches, sample = load_patches(views, self.patch)
+        """``seeds`` come with training steps, whose images `CheckHook` has seen."""
+        patches, sample = load_patches(views, self.patch, self._left._replace(checked=seeds is not None))
         if self.augment.transforms and len(patches):
-            seeds = [None] * len(patches) if seeds is None else seeds
-            patches = torch.from_numpy(np.stack(list(map(self._augmented, patches.numpy(), seeds))))
+            if seeds is None:
+                seeds = np.random.randint(2**31, size=len(patches))  # noqa: NPY002 (loaders seed it)
+            if self._batched:
+                rngs = list(map(np.random.default_rng, seeds.tolist()))
+                sample.augmentation = [
+                    (step.apply, np.array([step.draw(rng, *self.patch.size) for rng in rngs], np.float32))
+                    for step in self.augment.transforms
+                ]
+            else:
+                patches = torch.from_numpy(np.stack(list(map(self._augmented, patches.numpy(), seeds))))
         sample.set_data(fields)
         return {"inputs": patches, "data_samples": sample}
 
-    def _augmented(self, patch: np.ndarray, seed: int | None) -> np.ndarray:
-        if seed is not None:
-            np.random.seed(seed)  # noqa: NPY002 (OpenMMLab's transforms draw from the global generators)
-            random.seed(int(seed))
+    def _augmented(self, patch: np.ndarray, seed: int) -> np.ndarray:
+        np.random.seed(seed)  # noqa: NPY002 (OpenMMLab's transforms draw from the global generators)
+        random.seed(int(seed))
         return self.augment({"img": patch})["img"]
 
 

@@ -59,9 +59,10 @@ class CropDataset(PatchDataset):
         query_camera: str | None = None,
         pipeline: Sequence[Any] | None = None,
         reader: dict[str, Any] | None = None,
+        on_device: str = "nothing",
         test_mode: bool = True,
     ) -> None:
-        super().__init__(patch, augment, pipeline)
+        super().__init__(patch, augment, pipeline, on_device)
         splits = [split] if isinstance(split, str) else list(split)
         self.root = Path(data_root).resolve()
         self.source = f"{data_root} ({' and '.join(splits)})"

@@ -1,14 +1,20 @@
 """What a sampler or a model must know of any data set, ours or a stock one."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from mmmcia.datasets.base import PatchDataset
+from mmmcia.datasets.base import PatchDataset, parts_of
+from mmmcia.datasets.transforms import clip_boxes
+from mmmcia.registry import DATASETS
 from mmmcia.structures import natural_key
-from mmmcia.structures.sample import as_text, field
+from mmmcia.structures.sample import as_text, field, one_box
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.images import image_size
+
+_MEASURED = 500  # crops
 
 
 def labels_of(dataset: Any) -> np.ndarray:
@@ -35,3 +41,18 @@ def facts_of(dataset: Any) -> dict[str, Any]:
         "num_classes": int(labels_of(dataset).max()) + 1,
         "identities": None,
     }
+
+
+def patch_size_for(config: Mapping[str, Any], count: int = 256, side: int = 14) -> tuple[int, int]:
+    """Height and width: about ``count`` squares of ``side`` pixels, shaped like the data's median crop."""
+    ratios = []
+    for part in parts_of(DATASETS.build(config)):
+        crops = len(part.labels if isinstance(part, PatchDataset) else part)
+        for info in map(
+            part.get_data_info, np.linspace(0, crops - 1, min(crops, _MEASURED), dtype=int).tolist()
+        ):
+            box, size = field(info, "box"), image_size(info["img_path"])
+            x1, y1, x2, y2 = clip_boxes(one_box((0, 0, *size) if box is None else box), size)
+            ratios.append((y2 - y1 + 1) / (x2 - x1 + 1))
+    columns = max(round((count / np.median(ratios)) ** 0.5), 1)
+    return side * max(round(count / columns), 1), side * columns

@@ -64,9 +64,10 @@ class SceneDataset(PatchDataset):
         limit: int | None = None,
         pipeline: Sequence[Any] | None = None,
         reader: dict[str, Any] | None = None,
+        on_device: str = "nothing",
         test_mode: bool = True,
     ) -> None:
-        super().__init__(patch, augment, pipeline)
+        super().__init__(patch, augment, pipeline, on_device)
         self.source = f"{data_root} ({split})"
         scenes = _read(layout, Path(data_root), split, reader or {})[:limit]
         if not scenes:

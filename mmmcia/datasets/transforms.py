@@ -1,4 +1,4 @@
-"""Transforms on MMCV's dictionaries, which work in any OpenMMLab pipeline."""
+"""Cutting a patch, in our data sets or in any OpenMMLab pipeline."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,16 +13,16 @@ from mmmcia.structures.sample import field, one_box
 from mmmcia.utils.errors import InputError
 
 
-def clip_boxes(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Inclusive (n, 4) corners, clipped to an image of this width and height."""
-    return boxes.clip(0, np.array([*size, *size]) - 1)
+def clip_boxes(boxes: np.ndarray, size: Any) -> np.ndarray:
+    """Inclusive (n, 4) corners, clipped to an image of this width and height, or each to its own, (n, 2)."""
+    return boxes.clip(0, np.tile(size, 2) - 1)
 
 
-def zoomed_windows(boxes: np.ndarray, size: tuple[int, int], zoom_out: float) -> np.ndarray:
+def zoomed_windows(boxes: np.ndarray, size: Any, zoom_out: float) -> np.ndarray:
     """(n, 4) integer x1, y1, x2, y2, ends excluded: each clipped box, ``zoom_out`` times as large."""
     margin = (boxes[:, 2:] - boxes[:, :2]) * (zoom_out - 1) / 2
     windows = np.hstack([boxes[:, :2] - margin, boxes[:, 2:] + 1 + margin]).astype(np.int64)
-    return windows.clip(0, [*size, *size])
+    return windows.clip(0, np.tile(size, 2))
 
 
 @TRANSFORMS.register_module()
@@ -49,11 +49,13 @@ class JointPatchGeneration(BaseTransform):
         self._needs_box = zoom_out not in (None, 1)
         self.interpolation = interpolation
 
+    def windows(self, boxes: np.ndarray, size: Any) -> np.ndarray:
+        return zoomed_windows(clip_boxes(boxes, size), size, self.zoom_out)
+
     def cut(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """(n, height, width, C) patches of an (H, W, C) image, for (n, 4) boxes."""
-        size = image.shape[1], image.shape[0]
         patches = np.empty((len(boxes), *self.size, image.shape[2]), image.dtype)
-        windows = zoomed_windows(clip_boxes(boxes, size), size, self.zoom_out)
+        windows = self.windows(boxes, (image.shape[1], image.shape[0]))
         for patch, (x1, y1, x2, y2) in zip(patches, windows.tolist(), strict=True):
             # PyTorch's vectorised form of Pillow's resize, which it uses for channels-last bytes.
             window = torch.from_numpy(image[None, y1:y2, x1:x2].copy()).permute(0, 3, 1, 2)
@@ -75,41 +77,4 @@ class JointPatchGeneration(BaseTransform):
             )
         results["img"] = self.cut(image, box[None])[0]
         results["img_shape"] = self.size
-        return results
-
-
-@TRANSFORMS.register_module()
-class RandomErasing(BaseTransform):
-    """Fill a random rectangle of ``img``, as HRCN's recipe does.
-
-    mmpretrain's transform of this name draws the aspect ratio log-uniformly and tries ten times;
-    this one draws it uniformly and tries a hundred.
-    """
-
-    def __init__(
-        self,
-        probability: float = 0.5,
-        area: tuple[float, float] = (0.02, 0.4),
-        min_aspect: float = 0.3,
-        colour: Sequence[int] = (124, 116, 104),
-    ) -> None:
-        self.probability = probability
-        self.area = area
-        self.min_aspect = min_aspect
-        self.colour = colour
-
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        random = np.random  # the global generator, which every OpenMMLab loader seeds
-        if random.random() >= self.probability:
-            return results
-        height, width = results["img"].shape[:2]
-        for _ in range(100):
-            area = random.uniform(*self.area) * height * width
-            aspect = random.uniform(self.min_aspect, 1 / self.min_aspect)
-            rows, columns = round((area * aspect) ** 0.5), round((area / aspect) ** 0.5)
-            if rows < height and columns < width:
-                top, left = random.randint(height - rows + 1), random.randint(width - columns + 1)
-                results["img"] = results["img"].copy()
-                results["img"][top : top + rows, left : left + columns] = self.colour
-                break
         return results

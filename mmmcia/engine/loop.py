@@ -1,6 +1,7 @@
 """A training loop that resumes at any step."""
 
 import random
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -12,6 +13,8 @@ from mmengine.runner import EpochBasedTrainLoop
 
 from mmmcia.datasets.samplers.base import StepSampler
 from mmmcia.registry import LOOPS
+
+_LAG = 2
 
 
 @LOOPS.register_module()
@@ -30,6 +33,7 @@ class TrainLoop(EpochBasedTrainLoop):
         super().__init__(runner, dataloader, max_epochs, **kwargs)
         if max_iters is not None:
             self._max_iters, self._max_epochs = max_iters, -(-max_iters // len(self.dataloader))
+        self._in_flight: deque[tuple[Any, dict[str, torch.Tensor]]] = deque(maxlen=_LAG + 1)
 
     def run(self) -> torch.nn.Module:
         self._epoch = self._iter // len(self.dataloader)
@@ -65,6 +69,25 @@ class TrainLoop(EpochBasedTrainLoop):
         if self._iter % len(self.dataloader) == 0:
             self.runner.call_hook("after_train_epoch")
             self._epoch += 1
+
+    def run_iter(self, idx: int, data_batch: Any) -> None:
+        self.runner.call_hook("before_train_iter", batch_idx=idx, data_batch=data_batch)
+        losses = self.runner.model.train_step(data_batch, optim_wrapper=self.runner.optim_wrapper)
+        self.runner.call_hook(
+            "after_train_iter", batch_idx=idx, data_batch=data_batch, outputs=self._arrived(losses)
+        )
+        self._iter += 1
+
+    def _arrived(self, losses: dict[str, Any]) -> dict[str, Any]:
+        """On a GPU, the losses of two steps ago: the hooks read them, which would empty its queue."""
+        if not losses or not all(getattr(value, "is_cuda", False) for value in losses.values()):
+            return losses
+        values = torch.stack([value.detach().float().reshape(()) for value in losses.values()])
+        copies = dict(zip(losses, values.to("cpu", non_blocking=True), strict=True))
+        self._in_flight.append((torch.cuda.current_stream().record_event(), copies))
+        copied, oldest = self._in_flight[0]
+        copied.synchronize()
+        return oldest
 
     def _batches(self) -> Iterator[Any]:
         """What is left of the epoch."""

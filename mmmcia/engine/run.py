@@ -107,6 +107,8 @@ def _adopt_model(
     config: Config, checkpoint: dict[str, Any], path: PathLike, options: Mapping[str, Any]
 ) -> None:
     own = copy.deepcopy(config)
+    if own.get("patch", {}).get("size", 224) is None:  # it came from the training data
+        own.patch.size = checkpoint["patch"].get("size")
     fill_from_top_level(own)
     with in_scope(own):
         fill(own.model, {name: checkpoint["meta"].get(name) for name in FROM_DATA})

@@ -26,7 +26,7 @@ from mmmcia.utils.files import PathLike, atomic_write
 from mmmcia.version import __version__
 
 FORMAT_VERSION = 1
-_ONLY_FOR_TRAINING = ("pretrained", "checkpoint_path", "init_cfg", "_scope_", "trained")
+_ONLY_FOR_TRAINING = ("pretrained", "checkpoint_path", "init_cfg", "_scope_", "trained", "cuda_graphs")
 _LIBRARIES = ("torch", "mmengine", "mmcv", "mmpretrain", "mmdet")
 _HARMLESS = (  # what a checkpoint may build of those libraries
     *("torch.nn.", "mmcv.cnn.bricks.", "mmpretrain.models.utils."),

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from mmpretrain.models import ClsHead
 from mmmcia.models.backbones.timm_model import TimmBackbone, is_timm
 from mmmcia.models.backbones.transformer import check_transformer, run_transformer
 from mmmcia.models.build import build_part
+from mmmcia.models.cuda_graphs import GraphedFunction
 from mmmcia.models.fine_tuning import start_from
 from mmmcia.models.heads.center_pooling import CenterPoolingHead
 from mmmcia.models.necks.graph_relation import check_graph_is_read
@@ -23,9 +25,11 @@ from mmmcia.registry import MODELS, class_of
 from mmmcia.structures.sample import Place, cameras_of, place_of
 from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.transfer import padded_size
 
 # Pixels in one forward pass at inference: on a CPU, few enough for the activations to stay in cache.
 _PIXELS_AT_ONCE = {"cpu": 4 * 256 * 256, "other": 256 * 256 * 256}
+_STATIC_BACKBONES = ("VisionTransformer", "DistilledVisionTransformer", "ResNet", "ResNetIBN")
 
 
 @MODELS.register_module()
@@ -38,6 +42,7 @@ class Encoder(BaseModel):
             A backbone that names weights itself takes those instead.
         precision: ``auto`` (bf16 where the hardware has it), ``bf16`` or ``fp32``.
         flip: outside training, give the mean of the embeddings of a patch and of its mirror image.
+        cuda_graphs: on a GPU, replay the training passes of a ViT or ResNet and its neck as CUDA graphs.
         trained: the model comes from a checkpoint, which opens even if its parts do not suit each other.
     """
 
@@ -49,6 +54,7 @@ class Encoder(BaseModel):
         pretrained: str | None = None,
         precision: str = "auto",
         flip: bool = False,
+        cuda_graphs: bool = True,
         data_preprocessor: dict[str, Any] | None = None,
         init_cfg: dict[str, Any] | None = None,
         trained: bool = False,
@@ -67,6 +73,7 @@ class Encoder(BaseModel):
         self.neck = build_part(neck) if neck else None
         self.head = build_part(head)
         self.pretrained, self.precision, self.flip = pretrained, precision, flip
+        self.cuda_graphs, self._graphed = cuda_graphs, GraphedFunction()
         if isinstance(self.neck, ClassTokenNeck):
             check_transformer(self.backbone)
         if self.neck is not None and not trained:
@@ -76,6 +83,8 @@ class Encoder(BaseModel):
         for module in self.backbone.modules():
             if isinstance(module, torch.nn.Conv2d):
                 module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
+            if hasattr(module, "drop_prob"):  # torch.compile cannot branch on MMPretrain's NumPy one
+                module.drop_prob = float(module.drop_prob)
 
     @property
     def cameras(self) -> Sequence[str]:
@@ -166,29 +175,57 @@ class Encoder(BaseModel):
         if mode == "tensor":
             return self.embed(inputs, place)
         if mode == "loss":
-            if self.cameras and (unknown := set(cameras_of(data_samples or ())) - {*self.cameras, ""}):
-                raise InputError(
-                    f"the data has camera {min(unknown)!r}, and model.neck.cameras lists {list(self.cameras)}"
-                )
-            with reduced_precision(self.precision, inputs.device):
-                return self.head.loss(self.extract_feat(inputs, place), data_samples)
+            return self._loss(inputs, place, data_samples or ())
         if mode == "predict":
             parts = [
-                self.embed(inputs[part], place and Place(*(column[part] for column in place)))
+                padded_call(
+                    lambda x, *at: self.embed(x, Place(*at) if at else None),
+                    *(c[part] for c in (inputs, *(place or ()))),
+                )
                 for part in batches(len(inputs), inputs.shape[2] * inputs.shape[3], inputs.device)
             ]
             embeddings = torch.cat(parts) if parts else inputs.new_empty(0, self.head.out_channels)
             return self.head.attach(embeddings, data_samples)
         raise InputError(f"unknown mode {mode!r}; choose from tensor, loss, predict")
 
-    def parse_losses(self, losses: dict[str, torch.Tensor]) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
-        loss, logged = super().parse_losses(losses)
-        if not loss.isfinite():
+    def _loss(
+        self, inputs: torch.Tensor, place: Place | None, samples: Sequence[Any]
+    ) -> dict[str, torch.Tensor]:
+        if self.cameras and (unknown := set(cameras_of(samples)) - {*self.cameras, ""}):
             raise InputError(
-                "the loss is no longer finite, so training stops; the last checkpoint is kept. "
-                "Try a lower learning rate, or model.precision=fp32"
+                f"the data has camera {min(unknown)!r}, and model.neck.cameras lists {list(self.cameras)}"
             )
-        return loss, logged
+
+        def features_of(inputs: torch.Tensor, *columns: torch.Tensor) -> Any:
+            with reduced_precision(self.precision, inputs.device):
+                return self.extract_feat(inputs, Place(*columns) if columns else None)
+
+        if samples[0].get("regular") and self._can_replay(inputs):
+            parts = [part for part in (self.backbone, self.neck) if part is not None]
+            features = self._graphed(parts, features_of, inputs, *place or ())
+        else:
+            features = features_of(inputs, *place or ())
+        with reduced_precision(self.precision, inputs.device):
+            return self.head.loss(features, samples)
+
+    def _can_replay(self, inputs: torch.Tensor) -> bool:
+        """Not under ``--amp`` or ``torch.compile``, which do things of their own to each operator."""
+        if not (self.cuda_graphs and inputs.is_cuda and self.training and torch.is_grad_enabled()):
+            return False
+        compiling = getattr(torch.compiler, "is_compiling", bool)()
+        return not (compiling or torch.is_autocast_enabled()) and self._has_static_parts
+
+    @cached_property
+    def _has_static_parts(self) -> bool:
+        """Whether backbone and neck are among those known to run the same kernels at each step."""
+        parts = [*self.backbone.modules(), *(self.neck.modules() if self.neck else ())]
+        return type(getattr(self.backbone, "centre", self.backbone)).__name__ in _STATIC_BACKBONES and all(
+            type(part).__module__.startswith(("torch.", "mmengine.", "mmcv.", "mmpretrain.", "mmmcia."))
+            and not isinstance(part, torch.nn.SyncBatchNorm)
+            and not getattr(part, "with_cp", False)
+            and "forward" not in vars(part)  # MMEngine's activation checkpointing
+            for part in parts
+        )
 
 
 def _reads_maps(neck: Any, head_class: type) -> bool:
@@ -210,6 +247,15 @@ def _take_pretrained(module: torch.nn.Module) -> Mapping[str, Any] | None:
     if taken:
         module.init_cfg = [entry for entry in entries if entry is not taken]
     return taken
+
+
+def padded_call(function: Callable[..., torch.Tensor], *columns: torch.Tensor) -> torch.Tensor:
+    """``function`` of rows that it treats one by one. A GPU gets one of a few fixed counts of them."""
+    count = len(columns[0])
+    if not columns[0].is_cuda or padded_size(count) == count:
+        return function(*columns)
+    rows = torch.arange(padded_size(count), device=columns[0].device).clamp(max=count - 1)
+    return function(*(column[rows] for column in columns))[:count]
 
 
 def batches(count: int, pixels: int, device: torch.device, threads: int = 1) -> list[slice]:

@@ -8,6 +8,7 @@ from mmengine.model import BaseDataPreprocessor
 
 from mmmcia.registry import MODELS
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.transfer import to_device
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
@@ -18,7 +19,7 @@ _IDLE = {"to_onehot": False, "batch_augments": None, "pad_size_divisor": 1, "rgb
 
 @MODELS.register_module()
 class CropPreprocessor(BaseDataPreprocessor):
-    """Normalises patches on the model's device: our groups, which are RGB, or a pipeline's, which are BGR.
+    """Cuts, augments and normalises patches on the model's device. Our groups are RGB, and a pipeline's BGR.
 
     The statistics are saved with the weights, so no config can feed a checkpoint the wrong input.
 
@@ -51,17 +52,24 @@ class CropPreprocessor(BaseDataPreprocessor):
         return rows.reshape(patches.shape).permute(0, 3, 1, 2)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        """Each of ``inputs`` is a group, (n, H, W, 3), or one image from ``PackInputs``, (3, H, W)."""
+        """Each input is a group, (n, H, W, 3) or `Uncut`, or one image from ``PackInputs``, (3, H, W)."""
         inputs = data["inputs"]
-        if inputs[0].ndim == 4:
-            patches = torch.cat([group.to(self.device, non_blocking=True) for group in inputs])
+        if getattr(inputs[0], "ndim", 4) == 4:
+            groups = list(map(self._prepared, inputs, data.get("data_samples") or [{}] * len(inputs)))
+            patches = torch.cat(groups) if groups[1:] else groups[0]
         elif len({image.shape for image in inputs}) > 1:
             raise InputError(
                 "the images of a batch differ in size: add mmmcia.JointPatchGeneration or Resize"
             )
         else:
-            patches = torch.stack(list(inputs)).to(self.device).permute(0, 2, 3, 1).flip(3)
+            patches = to_device(torch.stack(list(inputs)), self.device).permute(0, 2, 3, 1).flip(3)
         return {"inputs": self.normalise(patches), "data_samples": data.get("data_samples")}
+
+    def _prepared(self, group: Any, sample: Any) -> torch.Tensor:
+        patches = to_device(group, self.device) if isinstance(group, torch.Tensor) else group.cut(self.device)
+        for apply, drawn in sample.get("augmentation", ()):
+            patches = apply(patches, to_device(drawn, self.device))
+        return patches
 
 
 def preprocessor_config(config: Mapping[str, Any] | None) -> dict[str, Any]:

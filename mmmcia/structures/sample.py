@@ -8,6 +8,7 @@ import torch
 from mmengine.structures import BaseDataElement
 
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.transfer import to_device
 
 # The names under which a pipeline's results or an ordinary sample may hold each field.
 FIELDS = {
@@ -38,8 +39,10 @@ class CropSample(BaseDataElement):
     camera: np.ndarray  # (n,) str
     box: np.ndarray  # (n, 4), as in `Place`
     image_size: np.ndarray  # (n, 2)
-    gt_label: torch.Tensor  # (n,) int64; equal for crops of one object
+    gt_label: torch.Tensor  # (n,) int64; equal for crops of one object; −1 for padding
     pairing: dict[str, torch.Tensor]  # in training, the sampler's `triplets` or `views`
+    regular: bool  # in training, as in `Step`
+    augmentation: list[tuple[Any, np.ndarray]]  # functions of the patches, with each one's (n, numbers) draws
     pred_feature: torch.Tensor  # (n, D), set by the head
 
 
@@ -99,11 +102,8 @@ def place_of(
         box = box.clip(0, np.hstack([size, size]) - 1)
     else:
         box, size = np.ones((len(samples), 4)), np.ones((len(samples), 2))
-    return Place(
-        torch.tensor(seen, dtype=torch.int64, device=device),
-        torch.tensor(box, dtype=torch.float32, device=device),
-        torch.tensor(size, dtype=torch.float32, device=device),
-    )
+    columns = np.array(seen, np.int64), box.astype(np.float32), size.astype(np.float32)
+    return Place(*(to_device(column, device) for column in columns))
 
 
 def packed_samples(item: Mapping[str, Any]) -> list[Any]:

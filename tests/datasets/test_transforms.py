@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mmmcia.datasets.augmentation import RandomErasing
 from mmmcia.datasets.patches import load_patches, whole_view
-from mmmcia.datasets.transforms import JointPatchGeneration, RandomErasing, clip_boxes, zoomed_windows
+from mmmcia.datasets.transforms import JointPatchGeneration, clip_boxes, zoomed_windows
 from mmmcia.structures import View
 from mmmcia.utils.errors import InputError
 

@@ -379,14 +379,15 @@ def _(data, mmmcia):
 def _(data, mmmcia):
     for name in ("inherited", "own"):
         backbone = MODELS.build(dict(type="ResNetIBN", stem_channels=4, base_channels=4))
+        backbone.init_weights()
         torch.save(backbone.state_dict(), f"{name}.pth")
     for folder, text, source in (
         ("a", "backbone=dict(init_cfg=dict(type='Pretrained', checkpoint='own.pth'))", "own.pth"),
-        ("b", "init_cfg=dict(type='Constant', layer='Linear', val=0.25)", "inherited.pth"),
+        ("b", "init_cfg=dict(type='Constant', layer='Linear', val=2**-8)", "inherited.pth"),
     ):
         seen = our_run(data.our_config(f"model = dict(pretrained='inherited.pth', {text})"), folder)
         assert seen.first["backbone.conv1.weight"].cpu().equal(torch.load(source)["conv1.weight"])
-    assert (seen.first["head.classifier.weight"] == 0.25).all()
+    assert (seen.first["head.classifier.weight"] == 2**-8).all()
 
 
 @row("data_preprocessor", "the top level")

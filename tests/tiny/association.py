@@ -13,4 +13,5 @@ model = dict(
 )
 train_cfg = dict(max_iters=6)
 optim_wrapper = dict(optimizer=dict(lr=2e-3))
+device = "cpu"  # where runs repeat exactly; test_gpu.py overrides it
 log_level = "WARNING"

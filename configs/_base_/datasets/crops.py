@@ -14,8 +14,8 @@ train_dataloader = dict(
         **_data,
         split="train",
         augment=[
-            dict(type="RandomFlip", prob=0.5),
-            dict(type="mmpretrain.RandomCrop", crop_size=None, padding=10),
+            dict(type="mmmcia.BatchFlip", prob=0.5),
+            dict(type="mmmcia.BatchShift", padding=10),
             dict(type="mmmcia.RandomErasing"),
         ],
     ),

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from mmengine import dist
+from mmengine.device import get_device
 
 from mmmcia.datasets.base import PatchDataset, Step
 from mmmcia.datasets.scenes import SceneDataset
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.stack import take_hooks
+from mmmcia.utils.transfer import padded_size
 
 Draw = tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]  # crops, labels, pairing
 
@@ -21,6 +23,10 @@ class StepSampler(ABC):
     The batch that a config states therefore holds for any number of GPUs. To a data set that loads groups,
     it hands whole steps. To any other, it hands the same crops one by one, for the loader to batch.
 
+    Args:
+        pad: repeat a step's last crop until each process has one of a few fixed counts; None for on a GPU.
+            The losses skip the repeats.
+
     Attributes:
         batch_size: the crops, triplets or scenes of a global batch, as ``auto_scale_lr`` counts them.
         steps: in an epoch.
@@ -28,8 +34,10 @@ class StepSampler(ABC):
 
     batch_size: int
     steps: int
+    constant = False  # every step has as many crops
 
-    def __init__(self, dataset: Any, seed: int | None) -> None:
+    def __init__(self, dataset: Any, seed: int | None, pad: bool | None = False) -> None:
+        self.pad = get_device() == "cuda" if pad is None else pad
         self.seed = dist.sync_random_seed() if seed is None else seed
         self.rank, self.processes = dist.get_dist_info()
         self.whole_steps = isinstance(dataset, PatchDataset) and dataset.grouped
@@ -60,9 +68,15 @@ class StepSampler(ABC):
             if len(crops) < self.processes:
                 raise InputError(f"a batch of {len(crops)} crops is too small for {self.processes} processes")
             seeds = rng.integers(2**32, size=len(crops))
+            if self.pad:
+                extra = 0, padded_size(-(-len(crops) // self.processes)) * self.processes - len(crops)
+                crops, seeds = np.pad(crops, extra, "edge"), np.pad(seeds, extra, "edge")
+                labels = np.pad(labels, extra, constant_values=-1)
+                if "views" in pairing:
+                    pairing["views"] = np.pad(pairing["views"], extra, constant_values=-1)
             own = np.array_split(np.arange(len(crops)), self.processes)[self.rank]
             if self.whole_steps:
-                yield Step(crops[own], labels[own], pairing, seeds[own])
+                yield Step(crops[own], labels[own], pairing, seeds[own], self.pad or self.constant)
             else:
                 yield from crops[own].tolist()
 

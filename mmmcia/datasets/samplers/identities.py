@@ -19,6 +19,8 @@ class IdentitySampler(StepSampler):
     ``identities`` that have one left. When too few have, the next pass begins, within the same epoch.
     """
 
+    constant = True
+
     def __init__(
         self, dataset: Any, identities: int = 12, instances: int = 4, seed: int | None = None
     ) -> None:

@@ -26,8 +26,9 @@ class SceneSampler(StepSampler):
         views: int = 4,
         max_crops: int = 256,
         seed: int | None = None,
+        pad: bool | None = None,
     ) -> None:
-        super().__init__(dataset, seed)
+        super().__init__(dataset, seed, pad)
         if views < 2 or max_crops < 2 * views:
             raise InputError("SceneSampler needs at least two views, and room for two crops in each")
         self.dataset = scenes_of(dataset, "SceneSampler")

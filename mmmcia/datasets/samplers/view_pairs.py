@@ -44,9 +44,14 @@ class ViewPairSampler(StepSampler):
     """
 
     def __init__(
-        self, dataset: SceneDataset, view_pairs: int = 3, triplets: int = 64, seed: int | None = None
+        self,
+        dataset: SceneDataset,
+        view_pairs: int = 3,
+        triplets: int = 64,
+        seed: int | None = None,
+        pad: bool | None = None,
     ) -> None:
-        super().__init__(dataset, seed)
+        super().__init__(dataset, seed, pad)
         self.dataset = scenes_of(dataset, "ViewPairSampler")
         self.view_pairs = view_pairs
         self.triplets = self.batch_size = triplets

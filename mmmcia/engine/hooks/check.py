@@ -54,6 +54,15 @@ class CheckHook(Hook):
                     if self.images and not runner.iter:
                         _check_images(dataset)
 
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if isinstance(unwrapped(runner.model), Encoder) and not outputs["loss"].isfinite():
+            raise InputError(
+                "the loss is no longer finite, so training stops; the last checkpoint is kept. "
+                "Try a lower learning rate, or model.precision=fp32"
+            )
+
     def before_test(self, runner: Any) -> None:
         _check_scoring(unwrapped(runner.model), runner.test_dataloader.dataset, runner.test_evaluator)
         wrapper = getattr(runner.model, "module", None) if runner.distributed else runner.model

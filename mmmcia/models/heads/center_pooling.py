@@ -1,6 +1,7 @@
 """HRCN's regional branch and final embedding (Zhao et al., 2021, Eq. 3 to 5)."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,15 @@ def region_masks(partition: str, height: int, width: int) -> np.ndarray:
         raise InputError(f"unknown partition {partition!r}; choose from {', '.join(masks)}")
     empty = ~masks[partition].any((1, 2), keepdims=True)
     return masks[partition] | empty & (from_centre == from_centre.min())
+
+
+@cache
+@torch.inference_mode(False)  # training may use them later
+def _positions(partition: str, height: int, width: int, device: torch.device) -> list[torch.Tensor]:
+    """Those in each region. They are kept, since copying them to a GPU waits for it."""
+    return [
+        torch.tensor(np.flatnonzero(mask), device=device) for mask in region_masks(partition, height, width)
+    ]
 
 
 @MODELS.register_module()
@@ -91,8 +101,7 @@ class CenterPoolingHead(EmbeddingHead):
         if len(nodes) != self.levels:
             raise InputError(f"level_widths has {self.levels} entries, but the neck gives {len(nodes)} nodes")
         if self.partition:
-            masks = region_masks(self.partition, *map(int, feature_map.shape[2:]))
-            regions = [torch.tensor(np.flatnonzero(mask), device=feature_map.device) for mask in masks]
+            regions = _positions(self.partition, *map(int, feature_map.shape[2:]), feature_map.device)
             parts = [
                 to_node(feature_map, r) for to_node, r in zip(self.regions, [*regions, None], strict=True)
             ]

@@ -16,6 +16,7 @@ from mmmcia.models.precision import full_precision
 from mmmcia.registry import MODELS, class_of
 from mmmcia.structures.sample import CropSample
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.transfer import to_device
 
 
 def pooled(features: Any) -> torch.Tensor:
@@ -101,8 +102,9 @@ class EmbeddingHead(BaseModule):
 
     def loss(self, features: Any, data_samples: Sequence[Any]) -> dict[str, torch.Tensor]:
         embedding = self.embedding(features.features if isinstance(features, _Retrieved) else features)
-        labels = torch.cat([sample.gt_label for sample in data_samples]).to(embedding.device)
-        pairing = {name: x.to(embedding.device) for name, x in data_samples[0].get("pairing", {}).items()}
+        labels = to_device(torch.cat([sample.gt_label for sample in data_samples]), embedding.device)
+        pairing = {k: to_device(x, embedding.device) for k, x in data_samples[0].get("pairing", {}).items()}
+        regular = data_samples[0].get("regular", False)
         soft = None  # Mixup's labels
         if "gt_score" in data_samples[0] and any(sample.gt_score.max() < 1 for sample in data_samples):
             self.check_soft_labels()
@@ -110,7 +112,13 @@ class EmbeddingHead(BaseModule):
         losses: dict[str, torch.Tensor] = {}
         with full_precision(embedding.device):
             for name, loss in zip(_names(self.metric_losses), self.metric_losses, strict=True):
-                losses[name] = loss(embedding, labels, **pairing)
+                if getattr(loss, "skips_padding", False):
+                    losses[name] = loss(embedding, labels, **pairing, regular=regular)
+                elif regular and pairing:  # a step of scenes, which has been padded
+                    views = {"views": pairing["views"][pairing["views"] >= 0]} if "views" in pairing else {}
+                    losses[name] = loss(embedding[labels >= 0], labels[labels >= 0], **pairing | views)
+                else:
+                    losses[name] = loss(embedding, labels, **pairing)
             if isinstance(self.id_loss, ClsHead):
                 targets = [DataSample(gt_label=labels)] if soft is None else data_samples
                 losses["loss_id"] = self.id_loss.loss((self.bn_neck(embedding),), targets)["loss"]

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from mmmcia.models.losses.gather import whole_batch
+from mmmcia.models.losses.gather import mean_where, whole_batch
 from mmmcia.registry import MODELS
 
 
@@ -18,19 +18,26 @@ class ContrastiveLoss(nn.Module):
     ``views``, every crop counts as a view of its own.
     """
 
+    skips_padding = True  # crops labelled −1
+
     def __init__(self, temperature: float = 0.1, loss_weight: float = 1.0) -> None:
         super().__init__()
         self.temperature = temperature
         self.loss_weight = loss_weight
 
     def forward(
-        self, embeddings: torch.Tensor, labels: torch.Tensor, views: torch.Tensor | None = None, **_: Any
+        self,
+        embeddings: torch.Tensor,
+        labels: torch.Tensor,
+        views: torch.Tensor | None = None,
+        regular: bool = False,
+        **_: Any,
     ) -> torch.Tensor:
         """``views`` numbers the view of each crop in all processes' batch."""
-        units, labels = whole_batch(F.normalize(embeddings.float()), labels)
+        units, labels = whole_batch(F.normalize(embeddings.float()), labels, regular=regular)
         views = torch.arange(len(units), device=units.device) if views is None else views
-        across, same = views[:, None] != views, labels[:, None] == labels
+        real, same = labels >= 0, labels[:, None] == labels
+        across = (views[:, None] != views) & real[:, None] & real
         logits = units @ units.T / self.temperature
         rivals = logits.masked_fill(same | ~across, -1e4).logsumexp(1, keepdim=True)
-        losses = F.softplus(rivals - logits)[same & across]
-        return self.loss_weight * losses.sum() / max(len(losses), 1)
+        return self.loss_weight * mean_where(F.softplus(rivals - logits), same & across)

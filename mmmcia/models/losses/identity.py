@@ -42,5 +42,5 @@ class CircleLoss(nn.Module):
     def forward(self, cosines: torch.Tensor, labels: torch.Tensor, **_: Any) -> torch.Tensor:
         s, m = cosines.float(), self.margin
         own, other = F.relu(1 + m - s).detach() * (s - 1 + m), F.relu(s + m).detach() * (s - m)
-        logits = torch.where(F.one_hot(labels, s.shape[1]).bool(), own, other)
+        logits = torch.where(labels[:, None] == torch.arange(s.shape[1], device=s.device), own, other)
         return self.loss_weight * F.cross_entropy(self.scale * logits, labels)

@@ -1,0 +1,137 @@
+"""Augmentation of a whole batch of patches at once, on the model's device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from torch.nn import functional as F
+
+from mmmcia.registry import TRANSFORMS
+
+_LUMA = (0.299, 0.587, 0.114)
+
+
+class BatchTransform(BaseTransform, ABC):
+    """The loader draws each crop's numbers from its seed, and the data preprocessor applies them.
+
+    It also works as an ordinary transform of ``img``, in any pipeline.
+    """
+
+    @abstractmethod
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        """One crop's numbers, from a NumPy generator."""
+
+    @abstractmethod
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        """uint8 (n, H, W, 3) patches and their (n, numbers) float32 draws, to new patches."""
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        patch = torch.from_numpy(results["img"].copy())[None]
+        drawn = self.draw(np.random, *patch.shape[1:3])  # the global generator, which every loader seeds
+        results["img"] = self.apply(patch, torch.tensor([drawn], dtype=torch.float32))[0].numpy()
+        return results
+
+
+@TRANSFORMS.register_module()
+class BatchFlip(BatchTransform):
+    """Mirror left and right, as ``RandomFlip`` does."""
+
+    def __init__(self, prob: float = 0.5) -> None:
+        self.prob = prob
+
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        return [rng.random() < self.prob]
+
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        return torch.where(drawn[..., None, None] > 0, patches.flip(2), patches)
+
+
+@TRANSFORMS.register_module()
+class BatchShift(BatchTransform):
+    """Pad each side with black and crop back to the same size, as ``RandomCrop`` does with ``padding``."""
+
+    def __init__(self, padding: int = 10) -> None:
+        self.padding = padding
+
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        return np.floor(rng.random(2) * (2 * self.padding + 1)).tolist()
+
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        count, height, width, _ = patches.shape
+        top, left = drawn.long().unbind(1)
+        padded = F.pad(patches, (0, 0, *[self.padding] * 4))
+        crops, rows = (torch.arange(length, device=patches.device) for length in (count, height))
+        # A row of the result is a run of bytes in a row of the padded patch.
+        starts = ((crops * padded.shape[1] + top)[:, None] + rows) * padded.shape[2] + left[:, None]
+        return padded.flatten().unfold(0, 3 * width, 3).index_select(0, starts.flatten()).view(patches.shape)
+
+
+@TRANSFORMS.register_module()
+class BatchColorJitter(BatchTransform):
+    """Scale brightness, contrast and saturation, in that order, each by a factor within 1 ± its setting.
+
+    Args:
+        tint: also scale each channel by a factor of its own, as another camera's white balance does.
+    """
+
+    def __init__(
+        self, brightness: float = 0, contrast: float = 0, saturation: float = 0, tint: float = 0
+    ) -> None:
+        self.ranges = np.array([brightness, contrast, saturation, tint, tint, tint])
+
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        return (1 + self.ranges * rng.uniform(-1, 1, 6)).tolist()
+
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        brightness, contrast, saturation, tint = drawn[:, None, None].split([1, 1, 1, 3], 3)
+        x = (patches * (brightness * tint)).clamp_(0, 255)
+        x = torch.lerp(_grey(x).mean((1, 2), keepdim=True), x, contrast).clamp_(0, 255)
+        return torch.lerp(_grey(x), x, saturation).clamp_(0, 255).round_().to(torch.uint8)
+
+
+def _grey(x: torch.Tensor) -> torch.Tensor:
+    red, green, blue = x.split(1, 3)
+    return (red * _LUMA[0]).add_(green, alpha=_LUMA[1]).add_(blue, alpha=_LUMA[2])
+
+
+@TRANSFORMS.register_module()
+class RandomErasing(BatchTransform):
+    """Fill a random rectangle, as HRCN's recipe does.
+
+    mmpretrain's transform of this name draws the aspect ratio log-uniformly and tries ten times;
+    this one draws it uniformly and tries a hundred.
+    """
+
+    def __init__(
+        self,
+        probability: float = 0.5,
+        area: tuple[float, float] = (0.02, 0.4),
+        min_aspect: float = 0.3,
+        colour: Sequence[int] = (124, 116, 104),
+    ) -> None:
+        self.probability = probability
+        self.area = area
+        self.min_aspect = min_aspect
+        self.colour = colour
+
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        """The rectangle's top, left, bottom and right, and its colour."""
+        for _ in range(100 if rng.random() < self.probability else 0):
+            area = rng.uniform(*self.area) * height * width
+            aspect = rng.uniform(self.min_aspect, 1 / self.min_aspect)
+            rows, columns = round((area * aspect) ** 0.5), round((area / aspect) ** 0.5)
+            if rows < height and columns < width:
+                top, left = int(rng.random() * (height - rows + 1)), int(rng.random() * (width - columns + 1))
+                return top, left, top + rows, left + columns, *self.colour
+        return 0, 0, 0, 0, *self.colour
+
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        top, left, bottom, right, colour = drawn[:, None, None].split([1, 1, 1, 1, 3], 3)
+        y, x = (torch.arange(length, device=patches.device) for length in patches.shape[1:3])
+        inside = ((y[:, None, None] >= top) & (y[:, None, None] < bottom)) & (
+            (x[:, None] >= left) & (x[:, None] < right)
+        )
+        return torch.where(inside, colour.to(patches.dtype), patches)

@@ -1,0 +1,141 @@
+"""What a GPU does to a whole batch at once, against the same work done one crop at a time."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageEnhance
+from support import HAS_GPU
+
+from mmmcia.datasets import resizing
+from mmmcia.datasets.augmentation import BatchColorJitter, BatchFlip, BatchShift, RandomErasing
+from mmmcia.datasets.facts import patch_size_for
+from mmmcia.datasets.patches import LeftToDevice, load_patches, whole_view
+from mmmcia.datasets.transforms import JointPatchGeneration
+from mmmcia.structures import View
+from mmmcia.utils.errors import InputError
+from mmmcia.utils.images import write_image
+
+DEVICE = torch.device("cuda" if HAS_GPU else "cpu")
+
+
+def noise(rng, height, width):
+    return rng.integers(256, size=(height, width, 3), dtype=np.uint8)
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("seed", range(4))
+def test_windows_cut_together_are_those_cut_one_by_one(seed, interpolation, monkeypatch):
+    monkeypatch.setattr(resizing, "_WASTE", 2000)  # several runs
+    rng, views = np.random.default_rng(seed), []
+    for count in (7, 0, 12, 1):
+        height, width = rng.integers(2, 300, 2)
+        corners = rng.uniform(-5, [width - 1, height - 1], (count, 2))
+        boxes = np.hstack([corners, corners + 5 + rng.exponential(40, (count, 2))])
+        views.append(View("a", boxes, noise(rng, height, width)))
+    views.append(whole_view(noise(rng, 1, 1)))
+    patch = JointPatchGeneration(rng.integers(8, 70, 2).tolist(), 1 + seed / 3, interpolation)
+    (expected, place), (uncut, same_place) = (
+        load_patches(views, patch, LeftToDevice(cutting)) for cutting in (False, True)
+    )
+    gaps = (uncut.cut(DEVICE).cpu().int() - expected).abs()
+    assert (
+        gaps.max() <= 1 and gaps.float().mean() < 1e-3
+    )  # a float's sum can fall on the other side of a half
+    assert np.array_equal(place.box, same_place.box)
+
+
+def test_no_boxes_give_no_patches():
+    uncut, _ = load_patches([], JointPatchGeneration(8), LeftToDevice(True))
+    assert uncut.cut(DEVICE).shape == (0, 8, 8, 3)
+
+
+def test_only_large_ordinary_jpegs_are_left_encoded_and_a_damaged_one_is_named():
+    rng = np.random.default_rng(0)
+    picture = Image.fromarray(noise(rng, 6, 8)).resize((640, 480), Image.Resampling.BICUBIC)
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    kinds = {
+        "plain.jpg": {},
+        "turned.jpg": {"exif": turned},
+        "lossless.png": {},
+        "full.jpg": {"subsampling": 0},
+    }
+    for name, options in kinds.items():
+        picture.save(name, **options)
+    picture.resize((64, 48)).save("small.jpg")
+    views = [
+        View("a", np.array([[5.0, 9, 40, 44], [20, 0, 400, 400]]), Path(n)) for n in (*kinds, "small.jpg")
+    ]
+    patch, left = JointPatchGeneration(32), LeftToDevice(True, True)
+    uncut, _ = load_patches(views, patch, left)
+    assert uncut.jpeg_lengths == [Path(name).stat().st_size for name in ("plain.jpg", "full.jpg")]
+    assert (uncut.cut(DEVICE).cpu().int() - load_patches(views, patch)[0]).abs().float().mean() < 0.5
+    Path("plain.jpg").write_bytes(Path("plain.jpg").read_bytes()[:4000])
+    with pytest.raises(InputError, match=r"plain\.jpg.*cut off"):
+        load_patches(views, patch, left)
+
+
+def flipped(patch, mirror):
+    return patch[:, ::-1] if mirror else patch
+
+
+def shifted(patch, top, left):
+    return np.pad(patch, ((3, 3), (3, 3), (0, 0)))[int(top) :, int(left) :][:20, :14]
+
+
+def erased(patch, *drawn):
+    top, left, bottom, right, *colour = map(int, drawn)
+    patch = patch.copy()
+    patch[top:bottom, left:right] = colour
+    return patch
+
+
+def jittered(patch, brightness, contrast, saturation, *tint):
+    image = Image.fromarray((patch * np.multiply(brightness, tint)).clip(0, 255).round().astype(np.uint8))
+    return np.asarray(ImageEnhance.Color(ImageEnhance.Contrast(image).enhance(contrast)).enhance(saturation))
+
+
+@pytest.mark.parametrize(
+    ("transform", "plain", "tolerance"),
+    [
+        (BatchFlip(), flipped, 0),
+        (BatchShift(3), shifted, 0),
+        (RandomErasing(), erased, 0),
+        (BatchColorJitter(0.3, 0.3, 0.3, 0.1), jittered, 3),  # Pillow rounds down after each step
+    ],
+)
+def test_a_batch_is_augmented_as_each_crop_would_be(transform, plain, tolerance):
+    rng = np.random.default_rng(0)
+    patches = np.stack([noise(rng, 20, 14) for _ in range(30)])
+    drawn = np.array([transform.draw(rng, 20, 14) for _ in patches], np.float32)
+    found = (
+        transform.apply(torch.from_numpy(patches).to(DEVICE), torch.from_numpy(drawn).to(DEVICE))
+        .cpu()
+        .numpy()
+    )
+    expected = np.stack(
+        [plain(patch, *numbers) for patch, numbers in zip(patches, drawn.tolist(), strict=True)]
+    )
+    assert np.abs(found.astype(int) - expected).max() <= tolerance and (found != patches).any()
+
+
+def test_every_shift_is_drawn():
+    rng = np.random.default_rng(0)
+    assert len({tuple(BatchShift(2).draw(rng, 9, 9)) for _ in range(500)}) == 25
+
+
+@pytest.mark.parametrize(
+    ("crop", "size"), [((128, 64), (140, 70)), ((30, 30), (98, 98)), ((20, 160), (28, 280))]
+)
+def test_the_patch_takes_the_median_crops_shape(crop, size):
+    for number, shape in enumerate([crop, crop, crop, (5, 200), (200, 5)]):
+        write_image(f"{number}.png", np.full((*shape, 3), number, np.uint8))
+    Path("t.csv").write_text(
+        "image,identity,split\n" + "".join(f"{n}.png,{n},train\n" for n in range(5)) + ""
+    )
+    write_image("v.png", np.full((9, 9, 3), 9, np.uint8))
+    with Path("t.csv").open("a") as file:
+        file.write("v.png,v,val\n")
+    assert patch_size_for(dict(type="mmmcia.CropDataset", data_root="t.csv", split="train"), 50, 14) == size
