@@ -1,0 +1,104 @@
+"""Appearance as a log-likelihood ratio, by a linear discriminant that the recording's own tracks teach.
+
+This is probabilistic LDA. What changes along a track (pose, light, the camera) is noise, and what differs
+between tracks is identity. It needs no labels, and makes weak features several times more telling.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from mmmcia.tracking.observations import Chains, renumber, sum_by
+
+_COMPONENTS, _DISCRIMINANTS = 64, 12
+_SAMPLES = 4000
+_RIDGE = 0.1  # share of the mean variance along tracks that is added in every direction
+_UNSEEN_VARIETY = 0.1  # likewise between tracks: a few objects do not show every way to differ
+_PERSISTENT = 0.2  # share of a box's noise that no number of boxes averages away
+_LOOK_TIME = 1.0  # seconds of a track that count as one independent look
+_TRUST = 0.5  # the features are not Gaussian, so the ratio is tempered
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """A map to d directions, in which a box's noise has the variance 1 and identities have ``variety``."""
+
+    centres: np.ndarray  # (C, D) each camera's mean
+    projection: np.ndarray  # (D, d); d is 0 when nothing could be learned
+    variety: np.ndarray  # (d,)
+
+    @classmethod
+    def fit(
+        cls, embeddings: np.ndarray, camera: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> "Appearance":
+        """From (N, D) embeddings with their tracks' ``labels``. Boxes of little weight are left out."""
+        cameras, width = camera.max(initial=0) + 1, embeddings.shape[1]
+        used = np.flatnonzero(weights > 0.5)
+        used = used[:: 1 + len(used) // _SAMPLES]
+        used = used[np.bincount(labels[used])[labels[used]] >= 3]
+        if not width or len(used) < 10:
+            return cls(np.zeros((cameras, width)), np.zeros((width, 0)), np.zeros(0))
+        values, camera, labels = embeddings[used].astype(float), camera[used], renumber(labels[used])
+        count, mean = labels.max() + 1, values.mean(axis=0)
+        basis = np.linalg.eigh(np.atleast_2d(np.cov(values.T)))[1][:, -_COMPONENTS:]
+        values = (values - mean) @ basis
+
+        # A camera's mean is its own look only if it has seen many objects; shared tracks then show the rest.
+        tracks = np.bincount(np.unique(labels * cameras + camera) % cameras, minlength=cameras)[:, None]
+        shifts = _means(camera, values, cameras) * tracks / (tracks + 10)
+        for _ in range(3):
+            identities = _means(labels, values - shifts[camera], count)
+            shifts = _means(camera, values - identities[labels], cameras)
+        noise = values - shifts[camera] - identities[labels]
+        within, between = (
+            noise.T @ noise / (len(noise) - count),
+            identities[labels].T @ identities[labels] / len(noise),
+        )
+        unit = np.eye(len(within)) / len(within)
+        within += unit * (_RIDGE * within.trace() + 0.005 * between.trace() + 1e-12)
+        variety, directions = eigh(between + unit * _UNSEEN_VARIETY * between.trace(), within)
+        return cls(
+            mean + shifts @ basis.T,
+            basis @ directions[:, -_DISCRIMINANTS:],
+            np.maximum(variety[-_DISCRIMINANTS:] - _PERSISTENT, 1e-3),
+        )
+
+    def project(self, embeddings: np.ndarray, camera: np.ndarray) -> np.ndarray:
+        """(n, d); zeros for a row of NaN."""
+        return np.nan_to_num(
+            embeddings @ self.projection.astype(np.float32) - (self.centres @ self.projection)[camera]
+        )
+
+    def log_ratio(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """(…,) for "one object" against "two", from (…, d + 1) `sums` of two tracks' boxes."""
+        (a, noise_a), (b, noise_b) = map(_mean_and_noise, (first, second))
+        gain = self.variety / (self.variety + noise_a)
+        given, alone = gain * noise_a + noise_b, self.variety + noise_b
+        return _TRUST / 2 * (b**2 / alone - (b - gain * a) ** 2 / given + np.log(alone / given)).sum(axis=-1)
+
+    def pooled(self, raw: np.ndarray, cameras: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(…, d + 1) `sums` from each camera's (…, C, D + 1) weighted embeddings and, last, weights."""
+        weights = raw[..., -1:]
+        centred = (raw[..., :-1] - weights * self.centres[cameras]).sum(axis=-2)
+        return np.concatenate([centred @ self.projection, weights.sum(axis=-2)], axis=-1)
+
+    def sums(self, embeddings: np.ndarray, camera: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """(n, d + 1) terms that add up over a track, for boxes that each stand for so many ``seconds``."""
+        weights = np.minimum(seconds / _LOOK_TIME, 1)[:, None]
+        return np.hstack([self.project(embeddings, camera) * weights, weights])
+
+
+def directions(looks: np.ndarray, chains: Chains) -> np.ndarray:
+    """(N, d) unit vectors for the appearance of each box's tracklet, from `Appearance.sums`."""
+    sums = sum_by(chains.labels, looks[:, :-1], len(chains.first))
+    return (sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-9)).astype(np.float32)[chains.labels]
+
+
+def _mean_and_noise(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    looks = sums[..., -1:] + 1e-6
+    return sums[..., :-1] / looks, _PERSISTENT + 1 / (looks + np.minimum(3 * looks, 0.5))
+
+
+def _means(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    return sum_by(labels, values, count) / np.maximum(np.bincount(labels, minlength=count), 1)[:, None]

@@ -1,0 +1,123 @@
+"""Tracking a whole recording, with the future as well as the past."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mmmcia.tracking.appearance import Appearance, directions
+from mmmcia.tracking.calibration import calibrate, refined
+from mmmcia.tracking.cameras import Cameras, KnownCamera
+from mmmcia.tracking.clustering import cluster
+from mmmcia.tracking.colocation import Placed
+from mmmcia.tracking.config import TrackerConfig
+from mmmcia.tracking.consensus import agreed, follow
+from mmmcia.tracking.continuation import GroundMotion
+from mmmcia.tracking.follower import Habits, Sightings
+from mmmcia.tracking.matching import inverse_2d
+from mmmcia.tracking.observations import Chains, Observations, renumber, starts_of, sum_by
+from mmmcia.tracking.screening import ScoreScale, clearness, screen
+from mmmcia.tracking.tracklets import Edges, find_tracklets
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """For N boxes."""
+
+    tracks: np.ndarray  # (N,) from 0, in the order of first appearance; −1 for a rejected box
+    confidence: np.ndarray  # (N,) NaN for a rejected box
+    points: np.ndarray  # (N, 2) on the map of the box's camera, from all cameras that see the object; or NaN
+    joins: Edges  # as in `Clustering`
+    cameras: Cameras
+
+
+def track_recording(
+    everything: Observations, known: Mapping[int, KnownCamera], config: TrackerConfig
+) -> Tracked:
+    """Every camera must have a box. The result does not depend on the order of an image's boxes."""
+    scale = ScoreScale.measure(everything.scores, config.start_score)
+    seen, kept = screen(everything, scale)
+    used = np.arange(len(everything))[kept]
+    clear = clearness(seen, scale)
+    seconds = seen.intervals[seen.camera]
+    tracklets = find_tracklets(seen)
+
+    def learn_appearance(labels: np.ndarray) -> tuple[Appearance, np.ndarray]:
+        appearance = Appearance.fit(seen.embeddings, seen.camera, labels, clear)
+        return appearance, appearance.sums(seen.embeddings, seen.camera, clear * seconds)
+
+    appearance, looks = learn_appearance(tracklets.chains.labels)
+    cameras = calibrate(seen, tracklets.chains, directions(looks, tracklets.chains), known, config.max_offset)
+    # A box's bottom is the near side of its object, so even exact cameras match better once adjusted.
+    adjusted = (
+        refined(cameras, seen, tracklets.chains, 3, config.max_offset > 0, keep_known=False)
+        if cameras.known
+        else cameras
+    )
+    cameras = replace(adjusted, homographies=cameras.homographies)
+    placed, _ = adjusted.place(seen, tracklets.chains)
+    motion = GroundMotion.measure(placed.velocities, tracklets.chains, seen.tick)
+    projected = replace(seen, embeddings=appearance.project(seen.embeddings, seen.camera))
+    sightings = Sightings.of(
+        projected,
+        cameras.clock(seen.camera, seen.time),
+        placed.kinds,
+        placed.points,
+        placed.covariances,
+        scale,
+        seconds,
+    )
+    d = len(appearance.variety)
+    habits = Habits(
+        tracklets.motion, motion, Appearance(np.zeros((len(seen.spans), d)), np.eye(d), appearance.variety)
+    )
+    forward, backward = (follow(sightings, placed.tick, seen, habits, config, sign) for sign in (1, -1))
+    pieces = agreed(forward, backward, placed.tick, seen.tick)
+    found = cluster(pieces, seen, tracklets, placed, *learn_appearance(pieces), config)
+
+    labels = _one_box_an_image(seen, found.labels, found.confidence, tracklets.chains.labels)
+    belief = sightings.belief
+    kept = np.bincount(labels, belief)[labels] >= config.min_duration - 1e-6
+    tracks, confidence, points = (
+        np.full(len(everything), -1),
+        np.full(len(everything), np.nan),
+        np.full((len(everything), 2), np.nan),
+    )
+    tracks[used[kept]] = _by_first_appearance(renumber(labels[kept]), placed.tick[kept])
+    confidence[used[kept]] = found.confidence[kept]
+    on_the_map = cameras.place(seen, tracklets.chains)[0] if cameras.known else placed
+    points[used[kept]] = (_fused(on_the_map, labels) * cameras.units[seen.camera, None])[kept]
+    first, second, probability = found.joins
+    joins = Edges(used[first], used[second], probability).select(
+        kept[first] & (labels[first] == labels[second])
+    )
+    return Tracked(tracks, confidence, points, joins, cameras)
+
+
+def _moments(placed: Placed, labels: np.ndarray) -> np.ndarray:
+    """(N,) numbers from 0, shared by one track's boxes at one tick on one ground."""
+    return renumber(labels * len(labels) + placed.moments())
+
+
+def _fused(placed: Placed, labels: np.ndarray) -> np.ndarray:
+    """(N, 2) the precision-weighted mean of each box's point and those that other cameras give its object."""
+    moment, precisions = _moments(placed, labels), inverse_2d(placed.covariances)
+    total, pulls = (
+        sum_by(moment, part, moment.max() + 1) for part in (precisions, precisions @ placed.points[..., None])
+    )
+    return (inverse_2d(total) @ pulls)[moment, :, 0]
+
+
+def _one_box_an_image(
+    seen: Observations, labels: np.ndarray, confidence: np.ndarray, tracklets: np.ndarray
+) -> np.ndarray:
+    """Where a track has two boxes in one image, the worse ones leave it, tracklet by tracklet."""
+    order = np.lexsort((-confidence, -seen.scores, labels, seen.frame))
+    extra = order[~(starts_of(seen.frame[order]) | starts_of(labels[order]))]
+    labels = labels.copy()
+    labels[extra] = labels.max() + 1 + tracklets[extra]
+    return renumber(labels)
+
+
+def _by_first_appearance(labels: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(ticks[Chains(labels, ticks).first], kind="stable"))[labels]

@@ -1,0 +1,1 @@
+"""Tracking moment by moment, from the past alone and in bounded memory."""

@@ -1,0 +1,86 @@
+"""What the online tracker learns from its latest boxes: cameras, noise, motion, scores and appearance."""
+
+from collections import deque
+from collections.abc import Mapping
+
+import numpy as np
+
+from mmmcia.tracking.appearance import Appearance, directions
+from mmmcia.tracking.calibration import calibrate, refined
+from mmmcia.tracking.cameras import Cameras, KnownCamera
+from mmmcia.tracking.config import TrackerConfig
+from mmmcia.tracking.continuation import GroundMotion
+from mmmcia.tracking.follower import Habits
+from mmmcia.tracking.observations import Observations
+from mmmcia.tracking.screening import ScoreScale, clearness
+from mmmcia.tracking.tracklets import find_tracklets
+
+_BOXES_A_CAMERA = 1500  # the latest, which each lesson reads
+_VERIFY_AFTER = 20.0  # seconds
+_SPACING = 0.08  # seconds; moments that follow more closely add little, and are not kept
+_WAITS = 2.0, 120.0  # seconds between lessons: they start at the first, and grow up to the second
+
+
+class Experience:
+    """Cameras are numbered in the order of their first box. Their clocks are taken to agree."""
+
+    cameras: Cameras
+    habits: Habits
+
+    def __init__(self, known: Mapping[int, KnownCamera], config: TrackerConfig) -> None:
+        self.known, self.config = known, config
+        self.scores = ScoreScale.measure(np.zeros(0), config.start_score)
+        self.count = 0  # of cameras
+        self._moments: deque[Observations] = deque()  # since the last lesson
+        self._verified = False
+        self._wrong: set[int] = set()  # known cameras that the motion has contradicted
+        self._kept: Observations | None = None
+        self._due, self._wait, self._last = -np.inf, _WAITS[0], -np.inf
+
+    def add(self, moment: Observations) -> bool:
+        """Remember a moment's boxes, and learn if it is time. Returns whether the ground has moved."""
+        now, new_camera = moment.time[0], moment.camera[-1] >= self.count
+        if new_camera or now - self._last >= _SPACING - 1e-6:
+            self._moments.append(moment)
+            self._last = now
+        if now < self._due and not new_camera:
+            return False
+        self._wait = (
+            _WAITS[0]
+            if new_camera
+            else min(self._wait * (1.5 if self.cameras.ground.any() else 3), _WAITS[1])
+        )
+        self._due = now + self._wait
+        return self._learn(new_camera)
+
+    def _learn(self, new_camera: bool) -> bool:
+        seen = Observations.concatenate([*([self._kept] if self._kept else []), *self._moments])
+        order = np.argsort(seen.camera, kind="stable")
+        ends = np.cumsum(np.bincount(seen.camera))[seen.camera[order]]
+        self._kept = seen = seen.select(order[ends - np.arange(len(order)) <= _BOXES_A_CAMERA])
+        self._moments.clear()
+        self.count = len(seen.spans)
+        self.scores = ScoreScale.measure(seen.scores, self.config.start_score)
+        tracklets = find_tracklets(seen, longest_gap=0)
+        chains = tracklets.chains
+        clear = clearness(seen, self.scores)
+        appearance = Appearance.fit(seen.embeddings, seen.camera, chains.labels, clear)
+
+        # A rig is checked once, when there is enough motion to contradict it.
+        verify = not self._verified and np.ptp(seen.time) >= _VERIFY_AFTER
+        moved = new_camera or verify or self._wait <= 3 * _WAITS[0] or bool(self.cameras.ground.any())
+        if moved:
+            looks = directions(appearance.sums(seen.embeddings, seen.camera, clear), chains)
+            known = {
+                camera: own
+                for camera, own in self.known.items()
+                if camera < self.count and camera not in self._wrong
+            }
+            self.cameras = calibrate(seen, chains, looks, known, 0.0, 2, verify)
+            self._verified |= verify
+            self._wrong |= known.keys() - self.cameras.known.keys()
+        else:
+            self.cameras = refined(self.cameras, seen, chains, 1, False)
+        moving = self.cameras.place(seen, chains)[0].velocities
+        self.habits = Habits(tracklets.motion, GroundMotion.measure(moving, chains, seen.tick), appearance)
+        return moved
