@@ -87,3 +87,15 @@ def mmmcia(capsys):
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     """Default outputs such as work_dirs/ must not land in the checkout."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory):
+    """15 s of five walkers in two videos, with labels and detections. cam2 starts a second late."""
+    pytest.importorskip("av")
+    from mmmcia.datasets.generated.videos import generate_recording
+    from mmmcia.datasets.generated.walkers import Yard
+
+    folder = tmp_path_factory.mktemp("recording")
+    generate_recording(folder, Yard(5, 2, (320, 180), seed=60), 15, {"cam2": 1})
+    return folder

@@ -18,7 +18,7 @@ from mmmcia.datasets.readers.table import write_table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Training takes minutes, and these files stand for ones that only the reader has.
-NOT_RUN = re.compile(r"^(train|demo)|data/|released\.pth|rtmdet|results\.json")
+NOT_RUN = re.compile(r"^(train|demo)|data/|released\.pth|rtmdet|results\.json|--classes person|rtsp:")
 
 
 def blocks(page):
@@ -66,7 +66,9 @@ def readers_files(scenes_root, crops_table, trained, golden):
     not (find_spec("onnxruntime") and find_spec("pytorch_grad_cam")), reason="needs the extras"
 )
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_examples_run(page, readers_files, mmmcia):
+def test_examples_run(page, readers_files, mmmcia, request):
+    if page.name == "tracking.md":
+        shutil.copytree(request.getfixturevalue("recording"), ".", dirs_exist_ok=True)
     for language, block in blocks(page):
         if language == "python":
             exec(block, readers_files)

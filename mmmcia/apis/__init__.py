@@ -1,4 +1,4 @@
-"""What a program calls: load a model, embed, associate, index, search, explain, convert, export.
+"""What a program calls: load a model, embed, associate, track, index, search, explain, convert, export.
 
 A name's module is imported on first use, so that work on boxes alone loads no PyTorch.
 """
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from mmmcia.apis.explain import explain_pair  # noqa: F401
     from mmmcia.apis.export import export_onnx  # noqa: F401
     from mmmcia.apis.model import Model, load_model  # noqa: F401
+    from mmmcia.apis.score_tracking import score_tracking  # noqa: F401
     from mmmcia.apis.search import Match, index, search  # noqa: F401
+    from mmmcia.apis.track import track, tracked_views  # noqa: F401
+    from mmmcia.apis.tracker import TrackedMoment, Tracker  # noqa: F401
 
 _EXPORTS = {
     "associate": ("Association", "associate", "associate_scenes", "learn_rig"),
@@ -24,7 +27,10 @@ _EXPORTS = {
     "explain": ("explain_pair",),
     "export": ("export_onnx",),
     "model": ("Model", "load_model"),
+    "score_tracking": ("score_tracking",),
     "search": ("Match", "index", "search"),
+    "track": ("track", "tracked_views"),
+    "tracker": ("TrackedMoment", "Tracker"),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

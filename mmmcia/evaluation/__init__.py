@@ -1,6 +1,7 @@
-"""MMEngine metrics: thin shells round the scores of ``association`` and ``retrieval``."""
+"""MMEngine metrics: thin shells round the scores of ``association``, ``retrieval`` and ``tracking``."""
 
 from mmmcia.evaluation.cgm import CGMMetric
 from mmmcia.evaluation.ipaa import IPAAMetric
+from mmmcia.evaluation.tracking import TrackingMetric
 
-__all__ = ["CGMMetric", "IPAAMetric"]
+__all__ = ["CGMMetric", "IPAAMetric", "TrackingMetric"]

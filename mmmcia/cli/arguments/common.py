@@ -34,8 +34,8 @@ def add_import(parser: Parser) -> None:
     )
 
 
-def add_model(parser: Parser) -> None:
-    parser.add_argument("--model", type=Path, help="a checkpoint (default: a pretrained general encoder)")
+def add_model(parser: Any, default: str = "a pretrained general encoder") -> None:
+    parser.add_argument("--model", type=Path, help=f"a checkpoint (default: {default})")
     add_device(parser)
     add_import(parser)
     parser.add_argument("--precision", choices=("auto", "bf16", "fp32"), default="auto")

@@ -1,14 +1,32 @@
 """The arguments of ``demo`` and ``generate``."""
 
+import argparse
 from pathlib import Path
 from typing import Any
 
 from mmmcia.cli.arguments.common import command, count
 
 
+class _Task(argparse.Action):
+    """Tracking has a demo of its own, which trains nothing."""
+
+    def __call__(
+        self, parser: Any, namespace: argparse.Namespace, task: Any, option: str | None = None
+    ) -> None:
+        namespace.task = task
+        if task == "tracking":
+            namespace.run = "demo_tracking:demo"
+
+
 def add(commands: Any) -> None:
-    demo = command(commands, "demo", "demo:demo", "generate data, train a small model and show the result")
-    demo.add_argument("task", nargs="?", choices=("association", "retrieval"), default="association")
+    demo = command(commands, "demo", "demo:demo", "generate data, work on it and show the result")
+    demo.add_argument(
+        "task",
+        nargs="?",
+        choices=("association", "retrieval", "tracking"),
+        default="association",
+        action=_Task,
+    )
     demo.add_argument("--out", "--work-dir", type=Path, default=Path("work_dirs/demo"), metavar="DIR")
     demo.add_argument("--size", type=count, default=300, help="scenes or identities to train on")
 

@@ -8,7 +8,7 @@ from mmmcia.cli.arguments.inputs import SCENES, add_input_options
 
 
 def add(commands: Any) -> None:
-    score = commands.add_parser("score", help="score any model's embeddings")
+    score = commands.add_parser("score", help="score any model's embeddings or tracks")
     tasks = score.add_subparsers(required=True, metavar="TASK")
     association = command(tasks, "association", "score:association", "AP, FPR-95 and IPAA-X")
     association.add_argument("labels", type=Path, metavar="LABELS", help=SCENES)
@@ -40,5 +40,10 @@ def add(commands: Any) -> None:
     retrieval.add_argument("--expand", action="store_true", help="query expansion")
     retrieval.add_argument("--device", default="cpu", help="such as cuda (default: cpu)")
     retrieval.add_argument("--draws", type=count, help="VehicleID's protocol on one file, with so many draws")
-    for parser in (association, retrieval):
+
+    tracking = command(tasks, "tracking", "track:score", "IDF1, HOTA and MOTA, over all cameras at once")
+    tracking.add_argument("labels", type=Path, metavar="LABELS", help="a table with identities, or MOT files")
+    tracking.add_argument("tracks", type=Path, metavar="TRACKS", help="a table with track_id, or MOT files")
+    tracking.add_argument("--cameras", nargs="+", metavar="NAME", help="default: all that are labelled")
+    for parser in (association, retrieval, tracking):
         parser.add_argument("--out", type=Path, metavar="METRICS.json")

@@ -1,0 +1,134 @@
+"""`Tracker.update`, moment by moment."""
+
+import pickle
+from itertools import islice
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from walkers import appearance_of, idf1
+
+from mmmcia.apis import Tracker
+from mmmcia.datasets.generated.walkers import Yard
+from mmmcia.utils.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error")
+BOX = [[50, 100, 80, 190]]
+
+
+def run(tracker, yard, seconds, present=lambda time, identities: identities >= -1, looks=False):
+    """(n, 3) each detection's time, identity and track."""
+    rng, rows = np.random.default_rng(0), []
+    people = appearance_of(np.arange(200), 0)
+    for frame, sights in enumerate(islice(yard.sights(), round(seconds * yard.frame_rate))):
+        time, boxes, identities = frame / yard.frame_rate, {}, {}
+        for camera, sight in sights.items():
+            corners, scores, own = yard.detect(sight, rng)
+            kept = present(time, own)
+            boxes[camera], identities[camera] = np.column_stack([corners, scores])[kept], own[kept]
+        embeddings = {c: people[own] + 0.3 * rng.normal(size=(len(own), 16)) for c, own in identities.items()}
+        result = tracker.update(None, boxes, time=time, embeddings=embeddings if looks else None)
+        rows += [
+            (time, *pair) for c in sights for pair in zip(identities[c], result.track_ids[c], strict=True)
+        ]
+    return np.array(rows)
+
+
+def score(rows):
+    return idf1(*rows[:, 1:].astype(int).T)
+
+
+def test_with_calibration_ids_are_shared_from_the_start():
+    yard = Yard(7, 3, seed=51)
+    assert score(run(Tracker(calibration=yard.rig()), yard, 25)) > 96
+
+
+def test_without_it_the_cameras_join_once_there_is_motion():
+    rows = run(Tracker(), Yard(5, 3, seed=52), 35)
+    assert score(rows[rows[:, 0] > 17]) > 96
+
+
+def test_a_wrong_calibration_is_replaced_with_a_warning():
+    yard = Yard(5, 2, seed=53)
+    swapped = dict(zip(yard.rig(), list(yard.rig().values())[::-1], strict=True))
+    with pytest.warns(UserWarning, match="contradicts the calibration or rig of cam"):
+        rows = run(Tracker(calibration=swapped), yard, 45)
+    assert score(rows[rows[:, 0] > 32]) > 95
+
+
+@pytest.mark.parametrize("stranger", [False, True])
+def test_someone_who_returns_is_known_again_and_a_stranger_is_not(stranger):
+    def present(time, identities):
+        return (identities > 1) | ((identities == 0) & (time < 12)) | ((identities == stranger) & (time > 22))
+
+    yard = Yard(6, 2, seed=54)
+    rows = run(Tracker(calibration=yard.rig()), yard, 32, present, looks=True)
+    before = rows[(rows[:, 1] == 0) & (rows[:, 0] < 12), 2]
+    after = rows[(rows[:, 1] == stranger) & (rows[:, 0] > 25), 2]
+    assert (np.median(before) == np.median(after)) != stranger
+
+
+def test_memory_stops_growing():
+    yard, sizes = Yard(8, 2, frame_rate=2, turnover=20, seed=55), []
+    tracker = Tracker(calibration=yard.rig(), frame_rate=2)
+    for frame, sights in enumerate(islice(yard.sights(), 1800)):
+        tracker.update(None, {camera: sight.boxes for camera, sight in sights.items()})
+        if frame % 40 == 0:
+            sizes.append(len(pickle.dumps(tracker)))
+    assert max(sizes[30:]) < 1.1 * max(sizes[:20])
+
+
+def test_results_follow_the_boxes_as_given():
+    tracker = Tracker(classes="car", frame_rate=5)
+    boxes = np.array([[300, 100, 330, 190], *BOX, [500, 100, 530, 190]])
+    for _ in range(5):
+        result = tracker.update(None, {7: (boxes, [0.05, 0.9, 0.9], ["car", "Car", "bus"]), "empty": []})
+    assert result.track_ids[7].tolist() == [-1, 0, -1] and result.track_ids["empty"].shape == (0,)
+    assert np.isfinite(result.map_positions[7]).all(axis=1).tolist() == [False, True, False]
+
+
+def test_a_callable_detects():
+    tracker = Tracker(detector=lambda images: [(BOX, [0.9], ["cat"]) for _ in images], frame_rate=5)
+    for _ in range(3):
+        result = tracker.update({"door": np.zeros((200, 300, 3), np.uint8)})
+    assert result.boxes["door"].tolist() == BOX and result.track_ids["door"].tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (dict(boxes={"a": [[9, 9, 1, 1]]}), "inverted"),
+        (dict(boxes={"a": [[1, 1, np.nan, 9]]}), "NaN"),
+        (dict(boxes={"a": [1, 2, 3]}), "shape is"),
+        (dict(boxes=[BOX]), "dictionaries"),
+        (dict(boxes={"a": BOX}, time=0), "must grow"),
+        (dict(boxes={"a": BOX}, embeddings={"a": np.ones((2, 4))}), "1 boxes need"),
+    ],
+)
+def test_a_bad_call_is_refused_and_loses_nothing(arguments, message):
+    tracker = Tracker()
+    tracker.update(None, {"a": BOX})
+    with pytest.raises(InputError, match=message):
+        tracker.update(None, **arguments)
+    assert tracker.update(None, {"a": BOX}).track_ids["a"].tolist() == [0]
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.sampled_from([0.001, 0.1, 1, 60]))
+def test_cameras_and_boxes_may_come_and_go(seed, interval):
+    rng, tracker = np.random.default_rng(seed), Tracker(frame_rate=1 / interval)
+    reach, side = rng.choice([1, 5, 2000]), rng.choice([1, 40, 3000])
+    for _ in range(30):
+        boxes = {}
+        for camera in rng.permutation(3)[: rng.integers(4)]:
+            corners = rng.integers(0, reach, (rng.integers(4), 2))
+            own = np.hstack(
+                [corners, corners + rng.integers(0, side, corners.shape), rng.uniform(size=corners.shape)]
+            )
+            boxes[camera] = own[:, : 4 + seed % 2]
+        embeddings = {camera: rng.normal(size=(len(own), 3)) for camera, own in boxes.items()}
+        result = tracker.update(None, boxes, embeddings=None if seed % 3 else embeddings)
+        for camera, ids in result.track_ids.items():
+            assert len(ids) == len(boxes[camera]) and len(set(ids[ids >= 0])) == (ids >= 0).sum()
+            assert seed % 2 or (ids >= 0).all()
