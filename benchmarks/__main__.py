@@ -5,7 +5,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from benchmarks import association, commands, encoders, limit, retrieval
+from benchmarks import association, commands, encoders, limit, retrieval, tracking
 
 
 def main() -> None:
@@ -32,6 +32,11 @@ def main() -> None:
         "gallery": retrieval.gallery,
         "association-scores": partial(association.scores, inputs),
         "growth": partial(association.growth, inputs),
+        "tracking": partial(tracking.accuracy, args.work_dir),
+        "tracking-videos": partial(tracking.videos, args.work_dir),
+        "tracking-video-speed": partial(tracking.video_speed, args.work_dir),
+        "tracking-speed": partial(tracking.speed, args.work_dir),
+        "tracking-growth": partial(tracking.growth, args.work_dir),
         "start-up": commands.start_up,
         "commands": partial(commands.whole_commands, inputs),
     }
