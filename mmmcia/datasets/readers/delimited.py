@@ -22,6 +22,7 @@ from mmmcia.utils.images import ANY_IMAGE_SUFFIXES
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null")  # as tools write it
 _DELIMITERS = ",;\t|"
 _SEPARATORS = re.compile(f"[{_DELIMITERS}]")
+_COMMENT = re.compile(r"(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")  # and no spreadsheet's error, such as #DIV/0!
 _TITLE_LINES = 100
 _IMAGE = re.compile(f"[^#:]*({'|'.join(map(re.escape, ANY_IMAGE_SUFFIXES))}) *", re.IGNORECASE)
 _LONGEST_HEADER = 100_000  # characters; under the csv module's limit for one cell
@@ -172,7 +173,7 @@ def first_numbers(path: Path) -> list[float]:
     """The first line of numbers near the top of a file; none if a table's header comes first."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for line in islice(file, _TITLE_LINES):
-            if known_names(_SEPARATORS.split(line)) >= 2 and not line.startswith("#"):
+            if known_names(_SEPARATORS.split(_COMMENT.sub("", line))) >= 2:
                 break
             if not _is_title(line) and (values := _numbers_on(line)):
                 return values
@@ -180,12 +181,12 @@ def first_numbers(path: Path) -> list[float]:
 
 
 def _is_title(line: str) -> bool:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in re.split(r'[\s,;"]', line.partition("#")[0])) < 4
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in re.split(r'[\s,;"]', _COMMENT.sub("", line))) < 4
 
 
 def _numbers_on(line: str) -> list[float] | None:
     """Commas part numbers, unless spaces, tabs or semicolons already part five: then they are decimal."""
-    line = line.partition("#")[0].replace('"', "").replace("−", "-")
+    line = _COMMENT.sub("", line).replace('"', "").replace("−", "-")
     if ",," in line.rstrip(", \r\n"):
         return None  # a blank cell would shift the rest
     fields = line.replace(", ", " ").replace(";", " ").split()

@@ -38,9 +38,10 @@ def test_a_title_and_other_signs(tmp_path, above):
     assert rows(table)[1:] == ["0,north,10.5,20,109.5,219,0.5"]
 
 
-def test_a_bad_first_line_is_no_title(tmp_path):
+@pytest.mark.parametrize("start", ["1,7,", "1,7,#DIV/0!", "#N/A,7,11", "1,7,####"])
+def test_a_bad_first_line_is_no_title_or_comment(tmp_path, start):
     with pytest.raises(InputError, match="line 1: expected the numbers"):
-        open_table(put(tmp_path / "north.txt", "1,7,,21,100,200,1,1,0.9\n" + LABELS))
+        open_table(put(tmp_path / "north.txt", f"{start},21,100,200,1,1,0.9\n{LABELS}"))
 
 
 def test_detections_of_several_cameras(tmp_path):
