@@ -12,7 +12,9 @@ from mmmcia.utils.hardware import cpu_has_bf16
 
 def product(queries: torch.Tensor, tile: torch.Tensor) -> torch.Tensor:
     """All dot products (Q, G) of (Q, D) with (G, D), summed in fp32 and returned in the inputs' type."""
-    return onednn.linear(queries, tile) if queries.is_cpu and onednn.is_quicker() else queries @ tile.T
+    if queries.is_cpu and queries.dtype == torch.float32 and onednn.is_quicker():
+        return onednn.linear(queries, tile)
+    return queries @ tile.T
 
 
 def as_tensor(array: np.ndarray, device: torch.device | str = "cpu") -> torch.Tensor:

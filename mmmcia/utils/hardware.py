@@ -1,6 +1,7 @@
 """What this machine's processors can do."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmmcia.utils.errors import InputError
@@ -14,10 +15,13 @@ def usable_cores() -> int:
 
 
 def cpu_has_bf16() -> bool:
-    """Whether it multiplies bf16 in hardware. A PyTorch too old to tell, and slow at it anyway, says no."""
+    """Whether it multiplies bf16 in hardware. PyTorch before 2.5 is slow at that anyway, and gets a no."""
     import torch
 
-    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    flags = Path("/proc/cpuinfo")
+    return torch.__version__ >= "2.5" and flags.exists() and "avx512_bf16" in flags.read_text()
 
 
 def resolve_device(name: str | None = None) -> "torch.device":

@@ -17,8 +17,18 @@ def is_quicker() -> bool:
 
 
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    """``F.linear``, without a gradient."""
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    """``F.linear`` in fp32, without a gradient.
+
+    oneDNN's own layout costs a copy of the input and the output, and a 1×1 convolution one of the weights.
+    """
+    rows = x.reshape(-1, x.shape[-1])
+    if len(rows) < len(weight):
+        result = F.linear(rows.to_mkldnn(), weight, bias).to_dense()
+    else:
+        image = rows[None, :, None].permute(0, 3, 1, 2)  # channels last
+        image = torch.mkldnn_convolution(image, weight[:, :, None, None], bias, (0, 0), (1, 1), (1, 1), 1)
+        result = image.permute(0, 2, 3, 1)
+    return result.reshape(*x.shape[:-1], len(weight))
 
 
 class Layers(TorchFunctionMode):

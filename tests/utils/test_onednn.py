@@ -16,6 +16,8 @@ pytestmark = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason
         (nn.Linear(6, 5), (3, 6), True),
         (nn.Linear(6, 5, bias=False), (2, 3, 4, 6), True),
         (nn.Linear(6, 5), (6,), True),
+        (nn.Linear(6, 5), (7, 6), True),
+        (nn.Linear(1, 1), (7, 1), True),
         (nn.Linear(6, 5), (0, 6), False),
         (nn.Linear(6, 5).double(), (3, 6), False),
         (nn.Conv2d(6, 4, 1), (2, 6, 5, 7), True),
@@ -32,7 +34,10 @@ def test_layers_give_what_pytorch_gives(layer, shape, taken):
         with torch.profiler.profile() as profile, onednn.Layers():
             found = layer(x)
         torch.testing.assert_close(found, layer(x))
-        assert taken == (not {"aten::linear", "aten::conv2d"} & {event.name for event in profile.events()})
+        names = {event.name for event in profile.events()}
+        assert taken == (
+            not {"aten::addmm", "aten::mm", "aten::conv2d"} & names or "aten::to_mkldnn" in names
+        )
 
 
 @torch.no_grad()
