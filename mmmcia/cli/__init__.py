@@ -33,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot encode every name
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(argv)
+    args.whole_process = argv is None  # or else a program goes on after the command
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
     atexit.register(gc.freeze)  # or Python spends a second on collecting PyTorch's objects before it exits
     run = partial(_exit_status, partial(_run, args))

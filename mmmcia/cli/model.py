@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from mmmcia.apis.shared_model import shared_model
-from mmmcia.cli.imports import quick_imports
+from mmmcia.cli.imports import import_for_embedding_only, quick_imports
 
 if TYPE_CHECKING:
     from mmmcia.apis import Model
@@ -16,7 +16,9 @@ def model_of(args: Namespace) -> "Model":
 
 
 def _load(args: Namespace) -> "Model":
-    with quick_imports():
-        from mmmcia.apis import load_model  # takes seconds, so the input is checked first
+    with quick_imports():  # they take a second or two, so the input is checked first
+        if args.whole_process and not args.imports:
+            import_for_embedding_only()
+        from mmmcia.apis import load_model
 
     return load_model(args.model, device=args.device, precision=args.precision, runtime=args.runtime)

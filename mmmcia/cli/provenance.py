@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-_LEFT_OUT = ("run", "out", "report", "scores")
+_LEFT_OUT = ("run", "whole_process", "out", "report", "scores")
 
 
 def provenance(args: Namespace) -> dict[str, str]:
