@@ -36,4 +36,7 @@ def resolve_device(name: str | None = None) -> "torch.device":
     present = device.type == "cpu" or (backend is not None and backend.is_available())
     if not present or (device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count()):
         raise InputError(f"device {name}: PyTorch finds no such GPU")
+    if device == torch.device("cuda") and torch.cuda.is_initialized():
+        # Each thread has a current GPU of its own, and a new thread starts on the first.
+        return torch.device("cuda", torch.cuda.current_device())
     return device

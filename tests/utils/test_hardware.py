@@ -21,3 +21,18 @@ def test_where_pytorch_cannot_say_bf16_is_read_from_the_processors_flags(
     monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
     monkeypatch.setattr(torch, "__version__", TorchVersion(version))
     assert hardware.cpu_has_bf16() == expected
+
+
+def test_cuda_names_the_gpu_that_the_program_chose_so_that_other_threads_use_it_too(monkeypatch):
+    for name, value in {
+        "is_available": True,
+        "is_initialized": True,
+        "device_count": 2,
+        "current_device": 1,
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, lambda value=value: value)
+    assert [str(hardware.resolve_device(name)) for name in (None, "cuda", "cuda:0")] == [
+        "cuda:1",
+        "cuda:1",
+        "cuda:0",
+    ]
