@@ -15,7 +15,8 @@ _COMPONENTS, _DISCRIMINANTS = 64, 12
 _SAMPLES = 4000
 _RIDGE = 0.1  # share of the mean variance along tracks that is added in every direction
 _UNSEEN_VARIETY = 0.1  # likewise between tracks: a few objects do not show every way to differ
-_PERSISTENT = 0.2  # share of a box's noise that no number of boxes averages away
+_PRIOR_VARIETY = 0.03  # share of the mean's squared length that is added too; it halves every two tracks
+_PERSISTENT = 0.1  # share of a box's noise that no number of boxes averages away
 _LOOK_TIME = 1.0  # seconds of a track that count as one independent look
 _TRUST = 0.5  # the features are not Gaussian, so the ratio is tempered
 
@@ -46,7 +47,7 @@ class Appearance:
 
         # A camera's mean is its own look only if it has seen many objects; shared tracks then show the rest.
         tracks = np.bincount(np.unique(labels * cameras + camera) % cameras, minlength=cameras)[:, None]
-        shifts = _means(camera, values, cameras) * tracks / (tracks + 10)
+        shifts = _means(camera, values, cameras) * np.maximum(tracks - 4, 0) / (tracks + 6)
         for _ in range(3):
             identities = _means(labels, values - shifts[camera], count)
             shifts = _means(camera, values - identities[labels], cameras)
@@ -55,13 +56,17 @@ class Appearance:
             noise.T @ noise / (len(noise) - count),
             identities[labels].T @ identities[labels] / len(noise),
         )
+        # With very few tracks, the features' own scale stands in for how much objects differ.
+        unseen = _UNSEEN_VARIETY * between.trace() + _PRIOR_VARIETY * (mean @ mean) / 2 ** min(count / 2, 50)
         unit = np.eye(len(within)) / len(within)
-        within += unit * (_RIDGE * within.trace() + 0.005 * between.trace() + 1e-12)
-        variety, directions = eigh(between + unit * _UNSEEN_VARIETY * between.trace(), within)
+        within += unit * (_RIDGE * within.trace() + 0.005 * (between.trace() + unseen) + 1e-12)
+        variety, directions = eigh(between + unit * unseen, within)
+        # Few tracks cannot show which directions matter, so then a stranger may differ in any.
+        kept = _DISCRIMINANTS if count >= _DISCRIMINANTS else len(variety)
         return cls(
             mean + shifts @ basis.T,
-            basis @ directions[:, -_DISCRIMINANTS:],
-            np.maximum(variety[-_DISCRIMINANTS:] - _PERSISTENT, 1e-3),
+            basis @ directions[:, -kept:],
+            np.maximum(variety[-kept:] - _PERSISTENT, 1e-3),
         )
 
     def project(self, embeddings: np.ndarray, camera: np.ndarray) -> np.ndarray:

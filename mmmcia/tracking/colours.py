@@ -10,7 +10,8 @@ WIDTH = 5 * _STRIPES
 def describe_colours(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """(n, `WIDTH`) float32 for boxes in a uint8 RGB image.
 
-    Each stripe of the box's middle half gives the quartiles of its log lightness and its median chroma.
+    Each stripe of the box's middle half gives the quartiles of its log lightness and its median chroma; all
+    are 0 for a middle grey.
     """
     if not len(boxes):
         return np.zeros((0, WIDTH), np.float32)
@@ -24,7 +25,7 @@ def describe_colours(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     lab = cv2.cvtColor(np.concatenate(patches), cv2.COLOR_RGB2Lab).reshape(len(boxes), _STRIPES, -1, 3)
     ordered, quarter = np.sort(lab, axis=2).astype(np.float32), _ROWS * _COLUMNS // 4
     lightness, chroma = (
-        np.log(ordered[:, :, quarter::quarter, 0] + 10),
+        np.log(ordered[:, :, quarter::quarter, 0] + 10) - np.log(128),
         (ordered[:, :, 2 * quarter, 1:] - 128) / 10,
     )
     return np.concatenate([lightness, chroma], axis=2).reshape(len(boxes), WIDTH)

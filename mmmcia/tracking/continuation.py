@@ -13,6 +13,7 @@ from mmmcia.tracking.tracklets import Edges
 
 _WINDOW = 1.5  # seconds of a track's end that give its velocity
 _RETURN = -1.0  # log odds that a new track is one of those that left
+_MARGIN = 0.5  # by which it must be more alike than any that is surely another
 _FEWEST_LOOKS = 1.0  # for a track to be known again
 _OVERLAP = 2.0  # seconds by which a track may outlast the start of its return, on stray boxes
 _ARRIVAL = 7.5  # −log of how many objects appear on a square size for each track that truly ends
@@ -149,7 +150,7 @@ def returns(
         possible = (placed.kinds[tail] != placed.kinds[head]) | (np.einsum("na,na->n", step, step) < reach)
         a, b = (side[possible & (classes[tail] == classes[head])] for side in (a, b))
         rivals += np.bincount(b, minlength=len(looks))
-        kept = alike(a, b) > np.maximum(impostors[a], impostors[b])
+        kept = alike(a, b) > np.maximum(impostors[a], impostors[b]) + _MARGIN
         parts.append(Edges(a[kept], b[kept], np.zeros(kept.sum())))
     a, b, _ = Edges.concatenate(parts)
     return Edges(tails[a], heads[b], _RETURN - np.log(rivals[b]))

@@ -1,7 +1,7 @@
 """`Tracker.update`, moment by moment."""
 
 import pickle
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from walkers import appearance_of, idf1
 
-from mmmcia.apis import Tracker
+from mmmcia.apis import Tracker, track
 from mmmcia.datasets.generated.walkers import Yard
+from mmmcia.datasets.readers.delimited import write_table
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.images import write_image
 
 pytestmark = pytest.mark.filterwarnings("error")
 BOX = [[50, 100, 80, 190]]
@@ -132,3 +134,33 @@ def test_cameras_and_boxes_may_come_and_go(seed, interval):
         for camera, ids in result.track_ids.items():
             assert len(ids) == len(boxes[camera]) and len(set(ids[ids >= 0])) == (ids >= 0).sum()
             assert seed % 2 or (ids >= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("visits", "expected"),
+    [
+        ([("red", "a", 0), ("red", "a", 12)], [0, 0]),
+        ([("red", "a", 0), ("blue", "a", 12)], [0, 1]),
+        ([("red", "a", 0), ("blue", "a", 0), ("blue", "b", 12), ("green", "b", 12)], [0, 1, 1, 2]),
+        ([("red", "a", 0), ("red", "a", 0), ("red", "a", 12)], [0, 1, 2]),
+    ],
+    ids=["returns", "a stranger", "another camera", "twins"],
+)
+@pytest.mark.parametrize("online", [True, False])
+def test_colours_alone_know_a_few_objects_again(visits, expected, online):
+    """Each visit is a colour that crosses a camera's view from a time on, in a lane of its own."""
+    colours = {"red": (200, 40, 40), "blue": (40, 60, 200), "green": (40, 170, 60)}
+    rng, rows = np.random.default_rng(0), []
+    for frame, camera in product(range(85), "ab"):
+        image, name = np.full((160, 200, 3), 128.0), f"{camera}{frame}.bmp"
+        for lane, (colour, seen_by, start) in enumerate(visits):
+            if seen_by == camera and 0 <= (time := frame / 5 - start) < 5:
+                x, y = int(5 + 33 * time), 3 + 38 * lane
+                image[y : y + 34, x : x + 16] = colours[colour]
+                rows.append((frame, camera, name, x, y, x + 15, y + 33, lane))
+        if rows and rows[-1][2] == name:
+            write_image(name, (image + rng.uniform(-9, 9, image.shape)).astype(np.uint8))
+    write_table("boxes.csv", ["scene", "camera", "image", "x1", "y1", "x2", "y2", "lane"], rows)
+    records = track("boxes.csv", frame_rate=5, online=online).records
+    last = list({rows[row][-1]: own for row, own in records[["row", "track_id"]].tolist()}.values())
+    assert [list(dict.fromkeys(last)).index(own) for own in last] == expected

@@ -87,7 +87,7 @@ def test_a_located_box_has_the_homography_s_point_and_derivatives():
 
 def test_appearance_is_the_gaussian_likelihood_ratio_halved():
     appearance, means, looks = Appearance(np.zeros((1, 1)), np.eye(1), np.array([4.0])), [1.5, 2.0], 9.5
-    spread = np.eye(2) * (4 + 0.2 + 1 / 10)
+    spread = np.eye(2) * (4 + 0.1 + 1 / 10)
     same, different = (
         multivariate_normal(cov=spread + shared * (1 - np.eye(2))).logpdf(means) for shared in (4, 0)
     )

@@ -18,7 +18,8 @@ from mmmcia.tracking.tracklets import find_tracklets
 _BOXES_A_CAMERA = 1500  # the latest, which each lesson reads
 _VERIFY_AFTER = 20.0  # seconds
 _SPACING = 0.08  # seconds; moments that follow more closely add little, and are not kept
-_WAITS = 2.0, 120.0  # seconds between lessons: they start at the first, and grow up to the second
+_FIRST_WAIT = 2.0  # seconds between the first lessons
+_CALM, _HURRIED = (3.0, 120.0), (1.3, 30.0)  # the factor by which that grows, and its limit
 
 
 class Experience:
@@ -35,7 +36,7 @@ class Experience:
         self._verified = False
         self._wrong: set[int] = set()  # known cameras that the motion has contradicted
         self._kept: Observations | None = None
-        self._due, self._wait, self._last = -np.inf, _WAITS[0], -np.inf
+        self._due, self._wait, self._last = -np.inf, _FIRST_WAIT, -np.inf
 
     def add(self, moment: Observations) -> bool:
         """Remember a moment's boxes, and learn if it is time. Returns whether the ground has moved."""
@@ -45,11 +46,10 @@ class Experience:
             self._last = now
         if now < self._due and not new_camera:
             return False
-        self._wait = (
-            _WAITS[0]
-            if new_camera
-            else min(self._wait * (1.5 if self.cameras.ground.any() else 3), _WAITS[1])
-        )
+        # Cameras that have yet to meet, and new faces, call for more lessons.
+        hurried = new_camera or self.cameras.ground.any() or moment.embeddings.shape[1]
+        growth, longest = _HURRIED if hurried else _CALM
+        self._wait = _FIRST_WAIT if new_camera else min(self._wait * growth, longest)
         self._due = now + self._wait
         return self._learn(new_camera)
 
@@ -68,7 +68,7 @@ class Experience:
 
         # A rig is checked once, when there is enough motion to contradict it.
         verify = not self._verified and np.ptp(seen.time) >= _VERIFY_AFTER
-        moved = new_camera or verify or self._wait <= 3 * _WAITS[0] or bool(self.cameras.ground.any())
+        moved = new_camera or verify or self._wait <= 3 * _FIRST_WAIT or bool(self.cameras.ground.any())
         if moved:
             looks = directions(appearance.sums(seen.embeddings, seen.camera, clear), chains)
             known = {

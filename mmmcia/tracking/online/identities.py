@@ -1,5 +1,7 @@
 """Ids that outlast tracks: appearance gives a returning object its old id, and undoes a swap."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -8,54 +10,87 @@ from mmmcia.tracking.colocation import KINDS_A_GROUND
 from mmmcia.tracking.live import LiveTracks
 
 _MOST = 256  # ids that are remembered
-_LOYALTY = 5.0  # log odds that appearance must show before an established track changes its id
-_RETURN = 1.0  # likewise for a young track, besides the log of how many have left
-_FEWEST_LOOKS = 0.7  # with fewer recent ones, a track keeps its id
-_YOUNG = 6.0  # looks, up to which an id is too new to be defended by its own appearance
+_LOYALTY = 5.0  # log odds that appearance must show before two established tracks swap their ids
+# looks from which an id can be swapped, and from which it can be known again
+_ESTABLISHED, _FEWEST_LOOKS = 6.0, 1.5
+_OVERLAP = 2.0  # seconds by which a track may outlast the start of its return
+
+
+@dataclass
+class _Identity:
+    looks: np.ndarray  # like one track's `LiveTracks.looks`, over the id's life
+    kind: int  # its class
+    first: float  # when it was first and last alive
+    last: float
+    impostor: float = 0.0  # the likeness of the most alike object that was beside it, and so surely another
 
 
 class Identities:
     def __init__(self, memory: float) -> None:
         self.memory = memory
-        self._looks: dict[int, np.ndarray] = {}  # like `LiveTracks.looks`, over the id's life
-        self._last: dict[int, tuple[float, int]] = {}  # when each was last seen, and its class
+        self._known: dict[int, _Identity] = {}
 
     def revise(self, tracks: LiveTracks, appearance: Appearance, now: float, share: float) -> None:
-        """Assign the remembered ids to the tracks afresh, which then add a ``share`` of their looks."""
+        """Add a ``share`` of the tracks' recent looks to their ids, and change the ids that look wrong."""
         named = np.flatnonzero(tracks.ids >= 0)
-        cameras = tracks.looks.shape[1]
         for track in named.tolist():
-            own = self._looks.get(tracks.ids[track], tracks.looks[track, :0])
-            self._looks[tracks.ids[track]] = np.vstack(
-                [own, np.zeros((cameras - len(own), own.shape[1]), np.float32)]
-            )
-            self._last[tracks.ids[track]] = now, tracks.kinds[track] % KINDS_A_GROUND
-        latest = sorted(self._last, key=self._last.__getitem__)[-max(_MOST, len(named)) :]
-        ids = np.array([own for own in latest if now - self._last[own][0] <= self.memory], int)
-        self._looks = {own: self._looks[own] for own in ids.tolist()}
-        self._last = {own: self._last[own] for own in ids.tolist()}
+            looks, kind = tracks.looks[track], tracks.kinds[track] % KINDS_A_GROUND
+            own = self._known.setdefault(tracks.ids[track], _Identity(looks[:0], kind, now, now))
+            own.looks, own.last = _added(own.looks, share * looks), max(own.last, tracks.times[track].max())
+        alive = set(tracks.ids[named].tolist())
+        left = [
+            name for name, own in self._known.items() if name not in alive and now - own.last <= self.memory
+        ]
+        left = sorted(left, key=lambda name: self._known[name].last)[-_MOST:]
+        self._known = {name: self._known[name] for name in (*left, *alive)}
         if len(named) and len(appearance.variety):
-            stored = np.array(
-                [appearance.pooled(looks, np.arange(len(looks))) for looks in self._looks.values()]
-            )
-            scores = appearance.log_ratio(appearance.pooled(tracks.looks[named])[:, None], stored)
-            own, young = tracks.ids[named, None] == ids, stored[:, -1] < _YOUNG
-            left = ~own.any(axis=0)
-            # Objects in view beside a track are surely others, so an id that left must be more alike than
-            # theirs.
-            impostor = np.where(own | left | young, 0, scores).max(axis=1, keepdims=True, initial=0)
-            scores = np.where(
-                own,
-                np.where(young, _RETURN + np.log1p(left.sum()) + impostor, np.maximum(scores, -3) + _LOYALTY),
-                scores,
-            )
-            scores[:, young] = np.where(own, scores, 0)[:, young]
-            scores[
-                tracks.kinds[named, None] % KINDS_A_GROUND
-                != np.array([kind for _, kind in self._last.values()])
-            ] = -1e3
-            scores[(tracks.looks[named, :, -1].sum(axis=1) < _FEWEST_LOOKS)[:, None] & ~own] = -1e3
-            tracks.ids[named] = ids[linear_sum_assignment(scores, maximize=True)[1]]
-        for track in named.tolist():
-            looks = self._looks[tracks.ids[track]]
-            looks += share * tracks.looks[track, : len(looks)]
+            self._undo_swaps(tracks, named, appearance)
+            self._know_again(tracks, named, left, appearance)
+
+    def _undo_swaps(self, tracks: LiveTracks, named: np.ndarray, appearance: Appearance) -> None:
+        here = [self._known[name] for name in tracks.ids[named].tolist()]
+        stored, recent = _pooled(here, appearance), appearance.pooled(tracks.looks[named])
+        scores, itself = appearance.log_ratio(recent[:, None], stored), np.eye(len(named), dtype=bool)
+        free = (stored[:, -1] >= _ESTABLISHED) & (recent[:, -1] >= _FEWEST_LOOKS)
+        kinds = tracks.kinds[named]
+        allowed = free[:, None] & free & (kinds[:, None] == kinds)
+        scores = np.where(itself, np.maximum(scores, -3) + _LOYALTY, np.where(allowed, scores, -1e3))
+        tracks.ids[named] = tracks.ids[named[linear_sum_assignment(scores, maximize=True)[1]]]
+
+        visible = tracks.times[named] == tracks.times[named].max(axis=0)
+        beside = (visible @ visible.T) & ~itself & (stored[:, -1] >= _FEWEST_LOOKS)
+        likeness = np.where(beside, appearance.log_ratio(stored[:, None], stored), 0).max(axis=1)
+        for own, value, accompanied in zip(here, likeness.tolist(), beside.any(axis=1), strict=True):
+            own.impostor = value if accompanied else own.impostor
+
+    def _know_again(
+        self, tracks: LiveTracks, named: np.ndarray, left: list[int], appearance: Appearance
+    ) -> None:
+        if not left:
+            return
+        here, gone = ([self._known[name] for name in names] for names in (tracks.ids[named].tolist(), left))
+        (kind, first, _, impostor), (their_kind, _, last, their_impostor) = (
+            np.array([(own.kind, own.first, own.last, own.impostor) for own in side]).T
+            for side in (here, gone)
+        )
+        ours, theirs = _pooled(here, appearance), _pooled(gone, appearance)
+        possible = (kind[:, None] == their_kind) & (first[:, None] > last - _OVERLAP)
+        possible &= (ours[:, -1:] >= _FEWEST_LOOKS) & (theirs[:, -1] >= _FEWEST_LOOKS)
+        gains = appearance.log_ratio(ours[:, None], theirs) - np.maximum(impostor[:, None], their_impostor)
+        gains = np.maximum(gains - np.log(np.maximum(possible.sum(axis=1, keepdims=True), 1)), 0) * possible
+        for row, column in zip(*linear_sum_assignment(gains, maximize=True), strict=True):
+            if gains[row, column]:
+                new = self._known.pop(tracks.ids[named[row]])
+                gone[column].looks, gone[column].last = _added(gone[column].looks, new.looks), new.last
+                tracks.ids[named[row]] = left[column]
+
+
+def _pooled(identities: list[_Identity], appearance: Appearance) -> np.ndarray:
+    return np.array([appearance.pooled(own.looks, slice(len(own.looks))) for own in identities])
+
+
+def _added(looks: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """The sum of (C, D + 1) looks, where ``more`` may know further cameras."""
+    total = more.copy()
+    total[: len(looks)] += looks
+    return total
