@@ -25,7 +25,9 @@ def _child(parent: Registry, *locations: str) -> Registry:
 
 
 MODELS = _child(root.MODELS, "mmmcia.models")
-DATASETS = _child(root.DATASETS, "mmmcia.datasets.scenes", "mmmcia.datasets.crops", "mmmcia.datasets.concat")
+DATASETS = _child(
+    root.DATASETS, *(f"mmmcia.datasets.{name}" for name in ("scenes", "crops", "unlabelled", "concat"))
+)
 DATA_SAMPLERS = _child(root.DATA_SAMPLERS, "mmmcia.datasets.samplers")
 TRANSFORMS = _child(root.TRANSFORMS, "mmmcia.datasets.transforms", "mmmcia.datasets.augmentation")
 METRICS = _child(root.METRICS, "mmmcia.evaluation")

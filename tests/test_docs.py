@@ -18,7 +18,7 @@ from mmmcia.datasets.readers.table import write_table
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Training takes minutes, and these files stand for ones that only the reader has.
-NOT_RUN = re.compile(r"^(train|demo)|data/|released\.pth|rtmdet|results\.json|--classes person|rtsp:")
+NOT_RUN = re.compile(r"^(train|adapt|demo)|data/|released\.pth|rtmdet|results\.json|--classes person|rtsp:")
 
 
 def blocks(page):

@@ -4,7 +4,33 @@ Collections:
   Paper:
     Title: Heterogeneous Relational Complement for Vehicle Re-identification
   README: docs/model-zoo.md
+- Name: Fast re-identification
+  README: docs/reidentification.md
 Models:
+- Name: fast_veri776
+  In Collection: Fast re-identification
+  Config: configs/fast_veri776.py
+- Name: fast_market1501
+  In Collection: Fast re-identification
+  Config: configs/reid/fast_market1501.py
+- Name: fast_vehicleid_small
+  In Collection: Fast re-identification
+  Config: configs/reid/fast_vehicleid_small.py
+- Name: fast_vehicleid_medium
+  In Collection: Fast re-identification
+  Config: configs/reid/fast_vehicleid_medium.py
+- Name: fast_vehicleid_large
+  In Collection: Fast re-identification
+  Config: configs/reid/fast_vehicleid_large.py
+- Name: fast_veriwild_small
+  In Collection: Fast re-identification
+  Config: configs/reid/fast_veriwild_small.py
+- Name: fast_veriwild_medium
+  In Collection: Fast re-identification
+  Config: configs/reid/fast_veriwild_medium.py
+- Name: fast_veriwild_large
+  In Collection: Fast re-identification
+  Config: configs/reid/fast_veriwild_large.py
 - Name: hrcn_veri776
   In Collection: HRCN
   Config: configs/hrcn_veri776.py
@@ -17,7 +43,7 @@ Models:
       CMC@1 (published): 97.3
       CMC@5 (published): 98.9
 - Name: table_crops
-  In Collection: HRCN
+  In Collection: Fast re-identification
   Config: configs/table_crops.py
 - Name: hrcn_small_table
   In Collection: HRCN

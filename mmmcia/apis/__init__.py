@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mmmcia.apis.adapt import adapt  # noqa: F401
     from mmmcia.apis.associate import Association, associate, associate_scenes, learn_rig  # noqa: F401
     from mmmcia.apis.convert import convert_released  # noqa: F401
     from mmmcia.apis.detector import Detector  # noqa: F401
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from mmmcia.apis.tracker import TrackedMoment, Tracker  # noqa: F401
 
 _EXPORTS = {
+    "adapt": ("adapt",),
     "associate": ("Association", "associate", "associate_scenes", "learn_rig"),
     "convert": ("convert_released",),
     "detector": ("Detector",),

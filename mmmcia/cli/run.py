@@ -19,20 +19,21 @@ from mmmcia.utils.hardware import resolve_device
 
 
 @contextmanager
-def _unknown_settings_named() -> Iterator[None]:
-    """A config's keys are its classes' arguments, so one that no class takes is the user's to mend."""
+def distributed_run(args: Namespace) -> Iterator[None]:
+    """What surrounds a runner's work, on one process or several."""
+    os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
     try:
         yield
-    except TypeError as error:
+    except TypeError as error:  # a config's keys are its classes' arguments, and the user's to mend
         found = re.search(r"(\w+)\.__init__\(\) got an unexpected keyword argument '(\w+)'", str(error))
         if not found:
             raise
         raise InputError(
             f"{found[1]} takes no {found[2]}. To replace an inherited part whole, give it _delete_=True"
         ) from error
+    _leave_group()
 
 
-@_unknown_settings_named()
 def train(args: Namespace) -> None:
     config = _configure(args)
     if args.amp:
@@ -47,18 +48,17 @@ def train(args: Namespace) -> None:
         config.auto_scale_lr.enable = True
     if args.no_validate:
         config.val_cfg = config.val_dataloader = config.val_evaluator = None
-    run.train(config, args.resume)
-    _leave_group()
+    with distributed_run(args):
+        run.train(config, args.resume)
 
 
-@_unknown_settings_named()
 def test(args: Namespace) -> None:
     config = _configure(args)
     if args.tta and not config.get("tta_model"):
         config.tta_model = {"type": "mmmcia.AverageEmbeddingTTA"}
-    if scores := run.test(config, args.checkpoint, _options(args), args.show_dir):
-        report_scores(scores, args.out)
-    _leave_group()
+    with distributed_run(args):
+        if scores := run.test(config, args.checkpoint, options_of(args), args.show_dir):
+            report_scores(scores, args.out)
 
 
 def _leave_group() -> None:
@@ -69,16 +69,19 @@ def _leave_group() -> None:
 
 
 def _configure(args: Namespace) -> Config:
-    os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
     config = run.configure(
-        args.config, _options(args), data_root=args.data_root, work_dir=args.work_dir, launcher=args.launcher
+        args.config,
+        options_of(args),
+        data_root=args.data_root,
+        work_dir=args.work_dir,
+        launcher=args.launcher,
     )
     if args.precision and not is_encoder(config):
         raise InputError("--precision is a setting of mmmcia.Encoder; for this model, use --amp")
     return config
 
 
-def _options(args: Namespace) -> dict[str, Any]:
+def options_of(args: Namespace) -> dict[str, Any]:
     if wrong := [option for option in args.cfg_options if "=" not in option]:
         raise InputError(f"--cfg-options takes KEY=VALUE, not {wrong[0]!r}")
     parsed = Namespace()

@@ -110,7 +110,9 @@ def _fill_datasets(config: Config, datasets: list[dict[str, Any]]) -> None:
         if "datasets" in part and config.get("default_scope") == "mmmcia":
             part.update(type=str(part["type"]).replace("mmengine.", "").replace("mmpretrain.", ""))
     ours = [
-        part for part in parts if str(part["type"]).removeprefix("mmmcia.") in ("CropDataset", "SceneDataset")
+        part
+        for part in parts
+        if str(part["type"]).removeprefix("mmmcia.") in ("CropDataset", "SceneDataset", "UnlabelledCrops")
     ]
     values = {name: config.get(name) for name in ("data_root", "layout", "calibration")}
     fill(datasets, values, DATASETS)

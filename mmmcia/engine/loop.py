@@ -42,15 +42,15 @@ class TrainLoop(EpochBasedTrainLoop):
             self.run_epoch()
             self._decide_current_val_interval()
             if self._going_on() and self._epoch >= self.val_begin and self._epoch % self.val_interval == 0:
-                self._validate()
-        self._validate()
+                self.validate()
+        self.validate()
         self.runner.call_hook("after_train")
         return self.runner.model
 
     def _going_on(self) -> bool:
         return self._iter < self._max_iters and not self.stop_training
 
-    def _validate(self) -> None:
+    def validate(self) -> None:
         if self.runner.val_loop is not None:
             # Each process has BN statistics of its own, and it is the first one's that are saved.
             for buffer in self.runner.model.buffers():

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mmmcia.cli.arguments.common import add_device, add_import, command
+from mmmcia.cli.arguments.common import Parser, add_device, add_import, command
 
 
 def add(commands: Any) -> None:
@@ -12,13 +12,7 @@ def add(commands: Any) -> None:
     for parser in (train, test):
         parser.add_argument("config", type=Path, metavar="CONFIG", help="a file, or a shipped config's name")
         parser.add_argument("--data-root", type=Path, help="the data set's folder, or a table")
-        parser.add_argument("--work-dir", help="for logs and checkpoints (default: work_dirs/CONFIG)")
-        parser.add_argument("--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE")
-        parser.add_argument("--precision", choices=("auto", "bf16", "fp32"))
-        add_device(parser)
-        add_import(parser)
-        parser.add_argument("--launcher", choices=("none", "pytorch", "slurm", "mpi"), default="none")
-        parser.add_argument("--local-rank", "--local_rank", type=int, default=0, help="set by the launcher")
+        add_run_options(parser, "work_dirs/CONFIG")
     train.add_argument(
         "--resume", nargs="?", const=True, default=False, help="from the last checkpoint, or this one"
     )
@@ -29,3 +23,13 @@ def add(commands: Any) -> None:
     test.add_argument("checkpoint", type=Path, metavar="CHECKPOINT")
     test.add_argument("--out", type=Path, metavar="METRICS.json")
     test.add_argument("--show-dir", type=Path, metavar="DIR", help="for plots, pictures and a report")
+
+
+def add_run_options(parser: Parser, work_dir: str) -> None:
+    parser.add_argument("--work-dir", help=f"for logs and checkpoints (default: {work_dir})")
+    parser.add_argument("--cfg-options", nargs="+", action="extend", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--precision", choices=("auto", "bf16", "fp32"))
+    add_device(parser)
+    add_import(parser)
+    parser.add_argument("--launcher", choices=("none", "pytorch", "slurm", "mpi"), default="none")
+    parser.add_argument("--local-rank", "--local_rank", type=int, default=0, help="set by the launcher")

@@ -114,7 +114,7 @@ class EmbeddingHead(BaseModule):
             for name, loss in zip(_names(self.metric_losses), self.metric_losses, strict=True):
                 if getattr(loss, "skips_padding", False):
                     losses[name] = loss(embedding, labels, **pairing, regular=regular)
-                elif regular and pairing:  # a step of scenes, which has been padded
+                elif regular and {"views", "triplets"} & set(pairing):  # a step of scenes, which is padded
                     views = {"views": pairing["views"][pairing["views"] >= 0]} if "views" in pairing else {}
                     losses[name] = loss(embedding[labels >= 0], labels[labels >= 0], **pairing | views)
                 else:

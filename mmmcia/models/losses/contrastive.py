@@ -30,14 +30,19 @@ class ContrastiveLoss(nn.Module):
         embeddings: torch.Tensor,
         labels: torch.Tensor,
         views: torch.Tensor | None = None,
+        apart: torch.Tensor | None = None,
         regular: bool = False,
         **_: Any,
     ) -> torch.Tensor:
-        """``views`` numbers the view of each crop in all processes' batch."""
+        """``views`` numbers the view of each crop in all processes' batch.
+
+        ``apart``, (n, n), leaves as negatives only the pairs that are known to be different objects.
+        """
         units, labels = whole_batch(F.normalize(embeddings.float()), labels, regular=regular)
         views = torch.arange(len(units), device=units.device) if views is None else views
         real, same = labels >= 0, labels[:, None] == labels
         across = (views[:, None] != views) & real[:, None] & real
         logits = units @ units.T / self.temperature
-        rivals = logits.masked_fill(same | ~across, -1e4).logsumexp(1, keepdim=True)
+        negative = across & ~same if apart is None else across & ~same & apart
+        rivals = logits.masked_fill(~negative, -1e4).logsumexp(1, keepdim=True)
         return self.loss_weight * mean_where(F.softplus(rivals - logits), same & across)

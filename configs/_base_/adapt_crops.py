@@ -1,0 +1,25 @@
+# What `mmmcia adapt` runs on crops: before each epoch, it clusters them into identities.
+_base_ = "../table_crops.py"
+
+model = dict(
+    head=dict(
+        after_neck=False,
+        normalise=True,
+        loss_id=None,
+        loss_metric=dict(_delete_=True, type="mmmcia.ContrastiveLoss", temperature=0.1),
+    )
+)
+
+_data = dict(type="mmmcia.UnlabelledCrops", data_root=None, patch=None)
+train_dataloader = dict(
+    dataset=dict(_delete_=True, **_data, split="train", augment=_base_.train_dataloader.dataset.augment),
+    sampler=dict(type="mmmcia.PseudoLabelSampler", identities=12, instances=4),
+)
+val_dataloader = dict(dataset=dict(_delete_=True, **_data, split="val"))
+val_evaluator = dict(type="mmmcia.PseudoLabelMetric")
+test_dataloader = test_evaluator = test_cfg = None
+del _data
+
+train_cfg = dict(max_epochs=20, val_begin=10**6)  # the hook validates
+custom_hooks = [dict(type="mmmcia.PseudoLabelHook", interval=1)]
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))

@@ -1,0 +1,113 @@
+"""``mmmcia adapt``, from a tiny trained model."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import assert_same_weights, free_port, run_program
+from tables import rows_of, write_rows
+
+from mmmcia.apis import load_model
+from mmmcia.datasets.samplers import PseudoLabelSampler
+from mmmcia.datasets.unlabelled import UnlabelledCrops
+from mmmcia.models import ContrastiveLoss
+from mmmcia.retrieval.scores import Embedded, score_leave_one_out
+
+SHORT = "train_dataloader.sampler.steps=(3,3)", "train_dataloader.sampler.identities=4", "log_level=ERROR"
+ON_CPU = "--device", "cpu"
+
+
+@pytest.fixture
+def unlabelled(crops_table):
+    rows = [
+        dict(image=crops_table.parent / row["image"], camera=row["camera"]) for row in rows_of(crops_table)
+    ]
+    write_rows("crops.csv", rows[:96])
+    return "crops.csv"
+
+
+def test_crops_are_clustered_in_rounds_and_a_run_resumes_exactly(mmmcia, trained, unlabelled):
+    saving = [f"default_hooks.checkpoint.{o}" for o in ("by_epoch=False", "interval=1", "max_keep_ckpts=-1")]
+    command = "adapt", unlabelled, "--model", trained("retrieval"), *ON_CPU, "--cfg-options", *SHORT, *saving
+    out = mmmcia(*command, "train_cfg.max_epochs=2", "--out", "a.pth")
+    assert re.search(r"step +identities +linked +stability\s+\S+\s+0 .*\s+3 .*\s+6 ", out)
+    saved = torch.load("a.pth", weights_only=True)
+    assert -1 < load_model("a.pth").cut < 1 and "optimizer" not in saved
+    before = torch.load(trained("retrieval"), weights_only=True)["state_dict"]
+    assert not saved["state_dict"]["backbone.conv1.weight"].equal(before["backbone.conv1.weight"])
+    assert "add --resume" in mmmcia(*command, "--out", "a.pth", fails=True)
+    for step in (3, 4):  # at a round's start, and within one
+        Path("work_dirs/adapt_a/last_checkpoint").write_text(f"iter_{step}.pth")
+        resumed = "--work-dir", "work_dirs/adapt_a", "--resume", "--out", "b.pth"
+        assert (
+            mmmcia(*command, "train_cfg.max_epochs=2", *resumed)
+            .replace("b.pth", "a.pth")
+            .endswith(out[-200:])
+        )
+        assert_same_weights("a.pth", "b.pth")
+    write_rows(unlabelled, rows_of(unlabelled)[:90])
+    assert "other input" in mmmcia(*command, *resumed, fails=True)
+
+
+def test_two_processes_adapt_together(trained, unlabelled):
+    group = "--nproc_per_node=2", "--master_addr=127.0.0.1", f"--master_port={free_port()}"
+    given = "--model", trained("retrieval"), "--launcher", "pytorch", "--out", "a.pth", *ON_CPU
+    options = "--cfg-options", *SHORT, "train_cfg.max_epochs=2"
+    done = run_program(
+        "-m", "torch.distributed.run", *group, "-m", "mmmcia", "adapt", unlabelled, *given, *options
+    )
+    assert done.stdout.count("Progress") == 1 and load_model("a.pth").cut is not None
+
+
+def test_videos_teach_the_encoder_who_is_who_across_cameras(mmmcia, trained, recording):
+    videos = sorted(recording.glob("*.mp4"))
+    options = (
+        "train_dataloader.sampler.steps=(20,20)",
+        "train_cfg.max_epochs=2",
+        "optim_wrapper.optimizer.lr=3e-3",
+    )
+    given = "--boxes", recording / "detections.csv", "--model", trained("retrieval"), "--out", "a.pth"
+    mmmcia("adapt", *videos, *given, "--cfg-options", *SHORT, *options)
+    held_out = UnlabelledCrops("work_dirs/adapt_a/crops.npz", "val").crops
+    before, after = (
+        score_leave_one_out(Embedded(model.embed(held_out.images), held_out.identities, held_out.cameras))[
+            "mAP"
+        ]
+        for model in map(load_model, (trained("retrieval"), "a.pth"))
+    )
+    assert after > before + 10 and load_model("a.pth").cut is not None
+    assert not set(held_out.images) & set(
+        UnlabelledCrops("work_dirs/adapt_a/crops.npz", "train").crops.images
+    )
+
+
+def test_only_identities_seen_on_one_occasion_are_pushed_apart():
+    tracks, occasions = np.array(list("aabbcc")), np.array([0, 1, 1, 2, 3, 3])  # c never meets a or b
+    np.savez(
+        "d.npz",
+        image=tracks,
+        camera=np.array(list("121212")),
+        track=tracks,
+        occasion=occasions,
+        held_out=occasions < 0,
+    )
+    step = next(
+        iter(PseudoLabelSampler(UnlabelledCrops("d.npz", "train"), identities=3, instances=2, seed=0))
+    )
+    assert sorted(step.crops) == list(range(6))
+    x = torch.randn(6, 4, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    ContrastiveLoss()(
+        x, torch.from_numpy(step.labels), apart=torch.from_numpy(step.pairing["apart"])
+    ).backward()
+    assert (x.grad.abs().sum(1) > 0).tolist() == (step.labels != 2).tolist()
+
+
+def test_input_that_cannot_teach_is_named(mmmcia, trained, unlabelled):
+    assert "is for videos" in mmmcia("adapt", unlabelled, "--classes", "car", "--out", "a.pth", fails=True)
+    assert "crops alone" in mmmcia(
+        "adapt", unlabelled, "--model", trained("association"), "--out", "a.pth", fails=True
+    )
+    write_rows(unlabelled, rows_of(unlabelled)[:9])
+    assert "at least 50 crops, and there are 9" in mmmcia("adapt", unlabelled, "--out", "a.pth", fails=True)
