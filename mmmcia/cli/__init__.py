@@ -4,8 +4,6 @@ A command's module is imported only when it runs, so that ``--help`` and ``score
 """
 
 import argparse
-import atexit
-import gc
 import io
 import sys
 import warnings
@@ -35,7 +33,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     args.whole_process = argv is None  # or else a program goes on after the command
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
-    atexit.register(gc.freeze)  # or Python spends a second on collecting PyTorch's objects before it exits
     run = partial(_exit_status, partial(_run, args))
     if args.run not in _SHARED or not launched():
         return run()

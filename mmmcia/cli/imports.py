@@ -24,9 +24,9 @@ _UNUSED_IN_EMBEDDING = (
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
-    """Import PyTorch and MMPretrain without the garbage collector's searches, which add half a second.
+    """Import PyTorch and MMPretrain without the garbage collector's passes, which add half a second.
 
-    What the block imports lasts as long as the command, so it is left out of later searches too.
+    What the block imports lasts as long as the command, so it is left out of later passes too.
     """
     loaded = len(sys.modules)
     gc.disable()
