@@ -28,7 +28,7 @@ class Placed(NamedTuple):
 
     def moments(self) -> np.ndarray:
         """(N,) numbers from 0, shared by the boxes that can be compared."""
-        return renumber(self.tick * (self.kinds.max(initial=0) + 1) + self.kinds)
+        return renumber(renumber(self.tick) * (self.kinds.max(initial=0) + 1) + self.kinds)
 
     def select(self, index: np.ndarray) -> "Placed":
         return Placed(*(part[index] for part in self))

@@ -1,6 +1,6 @@
 """The tracker's settings."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from mmmcia.utils.errors import InputError
 
@@ -29,3 +29,7 @@ class TrackerConfig:
                 raise InputError(
                     f"{field.name} must be a number {'above' if positive else 'from'} 0, not {value}"
                 )
+
+    def paced(self, pace: float) -> "TrackerConfig":
+        """For a clock that runs ``pace`` times too fast. The other times should shrink as objects quicken."""
+        return replace(self, max_offset=self.max_offset * pace, memory=self.memory * pace)

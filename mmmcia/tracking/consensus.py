@@ -1,16 +1,51 @@
 """A recording followed forwards and backwards. Where both passes agree, a piece of track is settled."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from mmmcia.tracking.appearance import Appearance
+from mmmcia.tracking.colocation import Placed
 from mmmcia.tracking.config import TrackerConfig
+from mmmcia.tracking.continuation import GroundMotion
 from mmmcia.tracking.follower import Follower, Habits, Sightings
 from mmmcia.tracking.observations import Observations, starts_of
-from mmmcia.tracking.tracklets import components
+from mmmcia.tracking.screening import ScoreScale
+from mmmcia.tracking.tracklets import Tracklets, components
 
 _LONGEST_PAUSE = 0.3  # seconds without a box, after which both passes may well have guessed
 
 
-def follow(
+def settled_pieces(
+    seen: Observations,
+    tracklets: Tracklets,
+    placed: Placed,
+    time: np.ndarray,
+    appearance: Appearance,
+    scale: ScoreScale,
+    config: TrackerConfig,
+) -> np.ndarray:
+    """(N,) labels from 0. ``time`` is on the common clock."""
+    # The embeddings are projected once here, and not at every step.
+    width, projected = len(appearance.variety), appearance.project(seen.embeddings, seen.camera)
+    as_projected = Appearance(np.zeros((len(seen.spans), width)), np.eye(width), appearance.variety)
+    habits = Habits(
+        tracklets.motion, GroundMotion.measure(placed.velocities, tracklets.chains, seen.tick), as_projected
+    )
+    sightings = Sightings.of(
+        replace(seen, embeddings=projected),
+        time,
+        placed.kinds,
+        placed.points,
+        placed.covariances,
+        scale,
+        seen.intervals[seen.camera],
+    )
+    forward, backward = (_follow(sightings, placed.tick, seen, habits, config, sign) for sign in (1, -1))
+    return _agreed(forward, backward, placed.tick, seen.tick)
+
+
+def _follow(
     sightings: Sightings,
     ticks: np.ndarray,
     seen: Observations,
@@ -35,7 +70,7 @@ def follow(
     return np.where(ids < 0, len(labels) + np.arange(len(seen)), labels[ids])
 
 
-def agreed(forward: np.ndarray, backward: np.ndarray, ticks: np.ndarray, tick: float) -> np.ndarray:
+def _agreed(forward: np.ndarray, backward: np.ndarray, ticks: np.ndarray, tick: float) -> np.ndarray:
     """(N,) labels of the pieces."""
     both = forward * (backward.max() + 1) + backward
     order = np.lexsort((ticks, both))

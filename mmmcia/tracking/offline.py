@@ -11,11 +11,10 @@ from mmmcia.tracking.cameras import Cameras, KnownCamera
 from mmmcia.tracking.clustering import cluster
 from mmmcia.tracking.colocation import Placed
 from mmmcia.tracking.config import TrackerConfig
-from mmmcia.tracking.consensus import agreed, follow
-from mmmcia.tracking.continuation import GroundMotion
-from mmmcia.tracking.follower import Habits, Sightings
+from mmmcia.tracking.consensus import settled_pieces
 from mmmcia.tracking.matching import inverse_2d
 from mmmcia.tracking.observations import Chains, Observations, renumber, starts_of, sum_by
+from mmmcia.tracking.pace import pace_of
 from mmmcia.tracking.screening import ScoreScale, clearness, screen
 from mmmcia.tracking.tracklets import Edges, find_tracklets
 
@@ -37,6 +36,8 @@ def track_recording(
     """Every camera must have a box. The result does not depend on the order of an image's boxes."""
     scale = ScoreScale.measure(everything.scores, config.start_score)
     seen, kept = screen(everything, scale)
+    pace = pace_of(seen)
+    seen, config = replace(seen, time=seen.time * pace), config.paced(pace)
     used = np.arange(len(everything))[kept]
     clear = clearness(seen, scale)
     seconds = seen.intervals[seen.camera]
@@ -56,27 +57,13 @@ def track_recording(
     )
     cameras = replace(adjusted, homographies=cameras.homographies)
     placed, _ = adjusted.place(seen, tracklets.chains)
-    motion = GroundMotion.measure(placed.velocities, tracklets.chains, seen.tick)
-    projected = replace(seen, embeddings=appearance.project(seen.embeddings, seen.camera))
-    sightings = Sightings.of(
-        projected,
-        cameras.clock(seen.camera, seen.time),
-        placed.kinds,
-        placed.points,
-        placed.covariances,
-        scale,
-        seconds,
+    pieces = settled_pieces(
+        seen, tracklets, placed, cameras.clock(seen.camera, seen.time), appearance, scale, config
     )
-    d = len(appearance.variety)
-    habits = Habits(
-        tracklets.motion, motion, Appearance(np.zeros((len(seen.spans), d)), np.eye(d), appearance.variety)
-    )
-    forward, backward = (follow(sightings, placed.tick, seen, habits, config, sign) for sign in (1, -1))
-    pieces = agreed(forward, backward, placed.tick, seen.tick)
     found = cluster(pieces, seen, tracklets, placed, *learn_appearance(pieces), config)
 
     labels = _one_box_an_image(seen, found.labels, found.confidence, tracklets.chains.labels)
-    belief = sightings.belief
+    belief = scale.belief(seen.scores) * seconds
     kept = np.bincount(labels, belief)[labels] >= config.min_duration - 1e-6
     tracks, confidence, points = (
         np.full(len(everything), -1),
@@ -91,7 +78,13 @@ def track_recording(
     joins = Edges(used[first], used[second], probability).select(
         kept[first] & (labels[first] == labels[second])
     )
-    return Tracked(tracks, confidence, points, joins, cameras)
+    return Tracked(
+        tracks,
+        confidence,
+        points,
+        joins,
+        replace(cameras, offsets=cameras.offsets / pace, middle=cameras.middle / pace),
+    )
 
 
 def _moments(placed: Placed, labels: np.ndarray) -> np.ndarray:

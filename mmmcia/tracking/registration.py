@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from mmmcia.tracking.observations import Chains, starts_of
+from mmmcia.tracking.observations import Chains, renumber, starts_of
 from mmmcia.utils.blocks import blocks
 
 _TICK = 0.2  # seconds; the finest step of the search in time
@@ -68,22 +68,28 @@ class Motion:
         return self.interval * max(1, round(_TICK / self.interval))
 
     @cached_property
-    def grid(self) -> np.ndarray:
-        """(ticks + 1, K) the boxes of one frame a tick, padded with −1. The last row is empty."""
+    def _frames(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (T,) ticks that have a frame, and `grid`."""
         exact = (self.time - self.time[0]) / self.tick
         ticks = np.round(exact).astype(int)
         order = np.lexsort((self.time, np.abs(exact - ticks), ticks))
         nearest = order[starts_of(ticks[order])]
         kept = np.flatnonzero(np.isin(self.time, self.time[nearest]))
         column = np.arange(len(kept)) - np.searchsorted(ticks[kept], ticks[kept])
-        grid = np.full((ticks[-1] + 2, column.max() + 1), -1)
-        grid[ticks[kept], column] = kept
-        return grid
+        grid = np.full((len(nearest) + 1, column.max() + 1), -1)
+        grid[renumber(ticks[kept]), column] = kept
+        return ticks[nearest], grid
+
+    @property
+    def grid(self) -> np.ndarray:
+        """(T + 1, K) the boxes of one frame a tick, padded with −1. The last row is empty."""
+        return self._frames[1]
 
     def at(self, times: np.ndarray) -> np.ndarray:
         """(…, K) the boxes at each of the times, padded with −1."""
-        ticks = np.round((times - self.time[0]) / self.tick).astype(int)
-        return self.grid[np.clip(ticks, -1, len(self.grid) - 1)]
+        ticks, present = np.round((times - self.time[0]) / self.tick).astype(int), self._frames[0]
+        rows = present.searchsorted(ticks, "right") - 1
+        return self.grid[np.where(present[rows] == ticks, rows, -1)]
 
     def covers(self, points: np.ndarray) -> np.ndarray:
         """From 0 to 1, whether this camera ever sees objects at the (…,) points."""

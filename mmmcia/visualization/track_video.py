@@ -9,6 +9,7 @@ from PIL import Image
 
 from mmmcia.datasets.readers.footage import Footage
 from mmmcia.structures.tracks import Tracks
+from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.progress import progress
 from mmmcia.utils.video import video_writer
@@ -17,6 +18,7 @@ from mmmcia.visualization.track_map import track_paths
 
 _VIEWS_WIDTH, _TILE_WIDTHS = 1280, (240, 640)  # pixels
 _Shown = tuple[int, float, np.ndarray | None]  # a frame's number, time and image
+_MOST_FRAMES = 5_000_000
 _TRAIL = 4.0  # seconds
 _STALE = 1.0  # seconds after which a camera without a new frame goes blank
 _BLANK, _GROUND = (42, 45, 52), (34, 37, 43)
@@ -40,7 +42,9 @@ class Movie:
         self._views = [_View(tracks, camera, footage.get(camera), step) for camera in tracks.cameras]
         self.interval = min(view.interval for view in self._views)
         start, end = min(view.start for view in self._views), max(view.end for view in self._views)
-        self.times = start + self.interval * np.arange(round((end - start) / self.interval) + 1)
+        if (count := round((end - start) / self.interval) + 1) > _MOST_FRAMES:
+            raise InputError(f"the video would have {count:,} frames; the limit is {_MOST_FRAMES:,}")
+        self.times = start + self.interval * np.arange(count)
         self._columns = math.ceil(math.sqrt(len(self._views))) if len(self._views) > 2 else 1
         rows, width = (
             math.ceil(len(self._views) / self._columns),

@@ -53,6 +53,13 @@ def test_motion_alone_gives_ids_and_offsets(yard, late, every):
     assert found.cameras.offsets == pytest.approx(offsets - offsets[0], abs=0.06)
 
 
+def test_objects_as_quick_as_cars():
+    seen, identities = observe(Yard(8, 3, seed=46), 40, {1: 4})
+    found = track(replace(seen, time=seen.time / 8))
+    assert idf1(identities, found.tracks) > 97
+    assert found.cameras.offsets == pytest.approx([0, 0.5, 0], abs=0.01)
+
+
 def test_a_clock_that_runs_fast_is_followed():
     seen, identities = observe(Yard(6, 2, seed=37), 60)
     found = track(replace(seen, time=seen.time * np.where(seen.camera, 1.02, 1)))

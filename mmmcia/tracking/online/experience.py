@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,11 +13,13 @@ from mmmcia.tracking.config import TrackerConfig
 from mmmcia.tracking.continuation import GroundMotion
 from mmmcia.tracking.follower import Habits
 from mmmcia.tracking.observations import Observations
+from mmmcia.tracking.pace import pace_of
 from mmmcia.tracking.screening import ScoreScale, clearness
 from mmmcia.tracking.tracklets import find_tracklets
 
 _BOXES_A_CAMERA = 1500  # the latest, which each lesson reads
 _VERIFY_AFTER = 20.0  # seconds
+_PACED_LESSONS = 2  # the first ones, which measure the pace
 _SPACING = 0.08  # seconds; moments that follow more closely add little, and are not kept
 _FIRST_WAIT = 2.0  # seconds between the first lessons
 _CALM, _HURRIED = (3.0, 120.0), (1.3, 30.0)  # the factor by which that grows, and its limit
@@ -33,7 +36,8 @@ class Experience:
         self.scores = ScoreScale.measure(np.zeros(0), config.start_score)
         self.count = 0  # of cameras
         self._moments: deque[Observations] = deque()  # since the last lesson
-        self._verified = False
+        self.pace = 1.0  # the factor that the caller should apply to the time between moments
+        self._verified, self._lessons = False, 0
         self._wrong: set[int] = set()  # known cameras that the motion has contradicted
         self._kept: Observations | None = None
         self._due, self._wait, self._last = -np.inf, _FIRST_WAIT, -np.inf
@@ -60,6 +64,10 @@ class Experience:
         self._kept = seen = seen.select(order[ends - np.arange(len(order)) <= _BOXES_A_CAMERA])
         self._moments.clear()
         self.count = len(seen.spans)
+        if self._lessons < _PACED_LESSONS and (pace := pace_of(seen)) > 1:
+            self.pace, now = self.pace * pace, seen.time.max()
+            self._kept = seen = replace(seen, time=now + (seen.time - now) * pace)
+        self._lessons += not new_camera and len(seen) > 50
         self.scores = ScoreScale.measure(seen.scores, self.config.start_score)
         tracklets = find_tracklets(seen, longest_gap=0)
         chains = tracklets.chains

@@ -1,6 +1,7 @@
 """One moment's boxes in, their ids out."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,13 +43,17 @@ class OnlineTracker:
             np.zeros((0, 2)),
             np.zeros(0),
         )  # of each camera's image, and of its last one
+        self._clock: tuple[float, float] | None = None  # the last moment's time, as given and as paced
         self._revised = NEVER
 
     def update(self, moment: Observations) -> Assigned:
         """The boxes must be sorted by camera, and share a time that is later than the last."""
         if not len(moment):
             return Assigned(np.zeros(0, int), np.zeros(0), np.zeros((0, 2)))
-        learned, now = self.experience, float(moment.time[0])
+        learned, time = self.experience, float(moment.time[0])
+        now = 0.0 if self._clock is None else self._clock[1] + (time - self._clock[0]) * learned.pace
+        self._clock, moment = (time, now), replace(moment, time=np.full(len(moment), now))
+        self._identities.memory = self.config.memory * learned.pace
         seen, used = screen(moment, learned.scores)
         moved = learned.add(seen)
         follower = self._follower = self._follower or Follower(learned.habits, self.config)
