@@ -22,7 +22,7 @@ def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = No
     oneDNN's own layout costs a copy of the input and the output, and a 1×1 convolution one of the weights.
     """
     rows = x.reshape(-1, x.shape[-1])
-    if len(rows) < len(weight):
+    if len(rows) * sum(weight.shape) <= weight.numel():
         result = F.linear(rows.to_mkldnn(), weight, bias).to_dense()
     else:
         image = rows[None, :, None].permute(0, 3, 1, 2)  # channels last
