@@ -15,7 +15,7 @@ from mmmcia.datasets.readers.table import read_table, write_table
 _TORCHRUN = "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node", "2"
 
 
-def embed(inputs: Inputs, counts: tuple[int, int] = (512, 8192)) -> Figures:
+def embed(inputs: Inputs, counts: tuple[int, int] = (512, 4096)) -> Figures:
     """HRCN on few and on many crops, by whole commands. ``without start-up`` compares their differences."""
     few, many = (_both(inputs, count) for count in counts)
     rest = [{"seconds": more["seconds"] - less["seconds"]} for less, more in zip(few, many, strict=True)]
