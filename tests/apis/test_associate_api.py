@@ -8,9 +8,11 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from rooms import fields_of
 
-from mmmcia.apis import associate, associate_scenes
+from mmmcia.apis import associate, associate_scenes, learn_rig
 from mmmcia.association.solver import EstimatedGeometry, SolverConfig
+from mmmcia.association.solver.simulation import simulate, simulate_room
 from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.structures import Scene
 from mmmcia.utils.errors import InputError
@@ -101,3 +103,27 @@ def test_a_stream_of_scenes_holds_no_more_memory_as_it_goes(model, scene):
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[1] - held[0] < 2e6  # one decoded frame is 0.4 MB
+
+
+def test_boxes_alone_with_a_plain_dictionary_or_a_rigs_file():
+    samples = simulate_room(0, 20, views=3)
+    scene = samples[0][0]
+    boxes, truth = {v.camera: v.boxes for v in scene.views}, {v.camera: v.identities for v in scene.views}
+    learn_rig(None, [scene for scene, _ in samples]).save("rig.json")
+    calibration = {view.camera: fields_of(view.calibration) for view in scene.views}
+    for options in ({"calibration": calibration}, {"rig": "rig.json"}):
+        result = associate(None, None, boxes, **options)
+        assert partition(result.object_ids) == partition(truth) and np.isfinite(result.map_positions).all()
+
+
+def test_embeddings_from_another_model(model):
+    scene, vectors = simulate(0, views=3, copies=1)
+    boxes, truth = {v.camera: v.boxes for v in scene.views}, {v.camera: v.identities for v in scene.views}
+    embeddings = dict(zip(boxes, map(torch.tensor, scene.split(vectors)), strict=True))
+    assert partition(associate(None, None, boxes, embeddings=embeddings).object_ids) == partition(truth)
+    with pytest.raises(InputError, match=r"camera 2: \d+ boxes, but embeddings of shape \(1, 32\)"):
+        associate(None, None, boxes, embeddings=embeddings | {"2": vectors[:1]})
+    with pytest.raises(InputError, match="camera 1 has no image for the model"):
+        associate(model, None, boxes)
+    with pytest.raises(InputError, match="scene 0 has no embeddings"):
+        list(associate_scenes(None, [scene], embeddings=[]))

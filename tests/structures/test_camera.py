@@ -34,3 +34,27 @@ def test_projection_and_undistortion_agree_with_opencv(seed):
 def test_bad_calibration(change, message):
     with pytest.raises(InputError, match=message):
         Camera(**{"intrinsic": INTRINSIC, "rotation": np.eye(3), "translation": np.zeros(3)} | change)
+
+
+@pytest.mark.parametrize(
+    ("lens", "fisheye", "reach"),
+    [
+        ([-0.42, 0.2, 0.002, -0.001, -0.035], False, 1.1),
+        ([0.6, 0.1, 0.001, 0.001, 0, 0.95, 0.25, 0.02], False, 1.3),
+        ([-0.04, 0.002, -0.003, 0.001], True, 3),
+    ],
+)
+def test_wide_lenses_are_undistorted_to_their_corners(lens, fisheye, reach):
+    rays, lens = np.random.default_rng(0).uniform(-reach, reach, (500, 2)) * 0.7, np.array(lens, float)
+    points, project = np.column_stack([rays, np.ones(500)])[:, None], cv2.fisheye if fisheye else cv2
+    pixels = project.projectPoints(points, np.zeros(3), np.zeros(3), INTRINSIC, lens)[0][:, 0]
+    camera = Camera(INTRINSIC, np.eye(3), np.zeros(3), lens, fisheye)
+    np.testing.assert_allclose(
+        camera.undistort(pixels), (points[:, 0] @ INTRINSIC.T)[:, :2], atol=0.05, rtol=0
+    )
+
+
+def test_points_beyond_what_the_lens_model_covers_keep_their_order():
+    camera = Camera(INTRINSIC, np.eye(3), np.zeros(3), np.array([-0.4, 0, 0.001, 0]))
+    pixels = INTRINSIC[:2, 2] + np.linspace(0, 4000, 60)[:, None] * (1, 0)
+    assert (np.diff(camera.undistort(pixels)[:, 0]) > 0).all()

@@ -66,6 +66,24 @@ def test_the_page_tells_what_the_result_table_does(screen, page, mmmcia, trained
     assert (figures["boxes"], figures["doubtful boxes"]) == (str(len(rows)), str(doubtful))
 
 
+def test_the_command_names_its_run_and_counts_the_labels_that_were_missed(screen, page, mmmcia, tmp_path):
+    boxes = [{"x1": 100 * n, "y1": 10, "x2": 100 * n + 50, "y2": 90} for n in range(4)]
+    labels = [
+        {"scene": "s", "camera": camera, **box, "identity": f"id{number}"}
+        for camera in "abcd"
+        for number, box in enumerate(boxes)
+    ]
+    write_rows("labels.csv", labels)
+    write_rows("found.csv", [{"scene": "s", "camera": camera, **boxes[0]} for camera in "abcd"])
+    np.save("rows.npy", np.ones((4, 8)))
+    inputs = tmp_path / "found.csv", "--embeddings", "rows.npy", "--labels", "labels.csv"
+    mmmcia("associate", *inputs, "--out", "ids.csv", "--report", page)
+    screen.get(page.as_uri())
+    assert facts(screen, "#figures").items() > {"missed boxes": "12", "box recall": "25.0%"}.items()
+    assert facts(screen, "#provenance").items() > {"input": "found.csv", "embeddings": "rows.npy"}.items()
+    assert "model" not in facts(screen, "#provenance")
+
+
 def test_pointer_and_keyboard_light_one_object_in_every_view(screen, page, make_scene):
     scene = make_scene("s", {"1": "ab", "2": "ba", "3": "b"})
     show(screen, page, [scene], [np.array([0, 1, 1, 0, 1])], [np.full(5, 0.95)])

@@ -47,6 +47,8 @@ class Adjustment:
         # One view may see an object stand still while it walks in another.
         self.object_weights = np.maximum.reduceat(boxes.novelty[self.used], self.starts)
         self.weights = self.object_weights[self.owner]
+        self.pooled = boxes.counts.shape[1] > 1
+        self.least_noise = self.config.least_pooled_noise if self.pooled else self.config.noise_range[0]
         self.precisions = 1 / problem.variances[self.used]
         self.locate()
 
@@ -84,7 +86,10 @@ class Adjustment:
         def drawn(towards: np.ndarray, own: np.ndarray | slice, strength: float) -> np.ndarray:
             weights = self.weights[own]
             factor = weighted_median(errors[own] / towards[self.view[own]], weights)
-            measured, share = np.clip(factor * towards, *config.noise_range), weights.sum()
+            measured, share = (
+                np.clip(factor * towards, self.least_noise, config.noise_range[1]),
+                weights.sum(),
+            )
             return towards * (measured / towards) ** (share / (share + strength))
 
         noise = drawn(prior, slice(None), config.noise_prior_boxes)
@@ -224,11 +229,10 @@ def adjusted(
     if free_cameras and parallax and fit.setup.planar:
         fit.fit_parallax()
         fit.locate()
-    pooled = problem.boxes.counts.shape[1] > 1
     for step in range(steps):
         fit.reweigh()
         if step < 3 or step % 4 == (steps - 1) % 4:  # it costs most, and changes slowly
-            fit.fit_noise(free_cameras, each=pooled)
+            fit.fit_noise(free_cameras, each=fit.pooled)
         fit.fit_prior()
         if free_cameras:
             fit.fit_cameras()

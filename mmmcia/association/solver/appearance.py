@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
-from mmmcia.association.solver.boxes import Boxes
+from mmmcia.association.solver.boxes import Boxes, Sample
 
 Scale = tuple[float, float]  # the distance that speaks for neither side, and the ratio's slope there
 
 _SAMPLED_ROWS = 64
+_SIGNIFICANT, _LEAST_VARIANCE = 2.5, 15.0  # deviations; and what about 60 comparisons give
 
 
 def affinities(boxes: Boxes, scale: Scale | None) -> np.ndarray | None:
@@ -86,3 +88,31 @@ def unlabelled_scale(boxes: Boxes) -> tuple[Scale | None, float]:
     luck *= 1 + 4 / np.count_nonzero(mutual)  # a few distances show their spread poorly
     strength, least = float(np.interp(gap, [luck, 1.5 * luck], [0, 1])), boxes.config.least_belief
     return (neutral, slope * (least + (1 - least) * strength)), strength
+
+
+def says_nothing(samples: Sequence[Sample]) -> bool:
+    """Whether boxes look no more like their own scene's other views than like another scene's.
+
+    Some box is always the nearest, so one small scene cannot show that its views share nothing. Many can,
+    by a sign test. It proves nothing where the same objects come back, which each camera's own boxes show.
+    """
+    wins = np.zeros((2, 2))  # across cameras, and within one; wins beyond chance, and their variance
+    views = [
+        {view.camera: part for view, part in zip(scene.views, scene.split(vectors), strict=True) if len(view)}
+        for scene, given in samples
+        if given is not None and len(scene)
+        for vectors in [scene.checked_embeddings(given)]
+    ]
+    for own, other in zip(views, views[len(views) // 2 :] + views[: len(views) // 2], strict=True):
+        for name, boxes in own.items():
+            for camera in own.keys() & other.keys():
+                near, far = cdist(boxes, own[camera]), cdist(boxes, other[camera])
+                if within := camera == name:
+                    near = near[~np.eye(len(boxes), dtype=bool)].reshape(len(boxes), -1)
+                # Of all pairs, the nearest is the own scene's by chance as often as its share of them.
+                if near.size:
+                    share = near.shape[1] / (near.shape[1] + far.shape[1])
+                    nearer = np.count_nonzero(near.min(axis=1) < far.min(axis=1))
+                    wins[int(within)] += nearer - share * len(boxes), share * (1 - share) * len(boxes)
+    across, same_camera = wins[:, 0] / np.sqrt(np.maximum(2 * wins[:, 1], 1e-9))  # each pair counts twice
+    return bool(wins[0, 1] >= _LEAST_VARIANCE and across < _SIGNIFICANT and same_camera > -_SIGNIFICANT)

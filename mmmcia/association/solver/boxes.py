@@ -42,14 +42,14 @@ class Boxes:
 
     optics: tuple[Optics, ...]
     config: SolverConfig
-    upright: bool  # whether sizes come from heights alone
+    upright: bool  # whether sizes come mainly from heights
     counts: np.ndarray  # (V, S) boxes in each image
     scene: np.ndarray  # (N,)
     view: np.ndarray  # (N,)
     source: np.ndarray  # (N,) each box's index in the scenes as given, one scene after another
     points: np.ndarray  # (N, 3) the centre's x and y and the size, in undistorted pixels
     feet: np.ndarray  # (N, 2) the middle of the bottom edge, undistorted
-    clipped: np.ndarray  # (N, 3) variance that the image border adds to ``points``
+    clipped: np.ndarray  # (N, 3) variance that the image border, or a changing shape, adds to ``points``
     frames: np.ndarray  # (V, 4) the corners of what each camera sees
     classes: np.ndarray | None  # (N,) int; −1 may be any class
     log_scores: np.ndarray  # (N,) of the detector's score over its best here, so in any unit; 0 without
@@ -199,9 +199,14 @@ def arrange(
     centres, sides, feet = _undistorted(corners, view, optics)
     if upright is None:
         upright = bool(2 * np.count_nonzero(sides[:, 1] > config.upright_aspect * sides[:, 0]) > len(sides))
-    sizes = UPRIGHT_SIZE * sides[:, 1] if upright else np.sqrt(sides[:, 0] * sides[:, 1])
+    shapes = sides[:, 0] / sides[:, 1]
+    sizes = (
+        UPRIGHT_SIZE * sides[:, 1] * (shapes / UPRIGHT_SIZE**2) ** (config.upright_width if upright else 0.5)
+    )
     scores = np.concatenate([[], *(np.ones(len(v)) if v.scores is None else v.scores for v in views)])
-    classes = _classes(views) if config.match_classes else None
+    if (classes := _classes(views)) is not None:
+        classes = classes[source]
+        clipped += _shape_variance(np.log(shapes), classes)[:, None] * np.square(config.shape_noise)
     return Boxes(
         optics,
         config,
@@ -214,7 +219,7 @@ def arrange(
         feet,
         clipped,
         _frames(corners, view, borders),
-        None if classes is None else classes[source],
+        classes if config.match_classes else None,
         np.log(np.clip(scores / scores.max(initial=1e-30), config.least_score, 1))[source],
         None if vectors is None else _distances(vectors[source], counts.sum(axis=0)),
     )
@@ -253,6 +258,17 @@ def _classes(views: Sequence[View]) -> np.ndarray | None:
     parts = [np.full(len(v), "") if c is None else c.astype(str) for v, c in zip(views, columns, strict=True)]
     names, codes = np.unique(np.concatenate([[""], *parts]), return_inverse=True)
     return codes[1:] - 1 if len(names) > 2 else None
+
+
+def _shape_variance(log_shapes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """(N,) how much more each box's class varies in shape than the steadiest class does.
+
+    A car looks long from one camera and short from another, so its boxes fit less well than a person's.
+    """
+    counts = np.bincount(classes + 1)
+    means = np.bincount(classes + 1, log_shapes) / np.maximum(counts, 1)
+    variances = np.bincount(classes + 1, (log_shapes - means[classes + 1]) ** 2) / np.maximum(counts - 1, 1)
+    return np.maximum(variances - variances[counts > 2].min(initial=np.inf), 0)[classes + 1]
 
 
 def _undistorted(

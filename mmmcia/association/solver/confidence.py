@@ -27,6 +27,12 @@ def grouped_rightly(object_ids: np.ndarray, identities: np.ndarray) -> np.ndarra
     return (2 * both > either) | (either == 0)
 
 
+def calibration_error(stated: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
+    """The expected calibration error: the mean gap between confidence and accuracy, in bins of equal width."""
+    gaps = np.bincount(np.minimum((stated * bins).astype(int), bins - 1), stated - right)
+    return float(np.abs(gaps).sum() / max(len(stated), 1))
+
+
 def exchange_losses(grouping: Grouping, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The terms of each small change to the grouping, from (C, n) scores or one cue's ``values``.
 
@@ -135,11 +141,18 @@ def camera_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
     return {name: np.broadcast_to(value, counts.shape) for name, value in cues.items()}
 
 
+def _succession(grouping: Grouping) -> float:
+    """How far what was fitted to the grouping's own matches can be trusted, by Laplace's rule."""
+    matches = np.count_nonzero(grouping.labels != np.arange(len(grouping.labels)))
+    return float((matches + 1) / (matches + 2))
+
+
 def camera_trust(grouping: Grouping, evidence: np.ndarray, weights: SolverWeights) -> np.ndarray:
     """(V, 1) the probability that each camera that was estimated from one scene is right."""
     cues = camera_cues(grouping, evidence)
     confirmed = (cues["likeness"] > _ALIKE) | (cues["exact"] > 0)
     ceiling = np.where(confirmed, 1, grouping.problem.boxes.config.unconfirmed_confidence)
+    ceiling = np.minimum(ceiling, _succession(grouping))
     return np.minimum(expit(weighted_sum(cues, weights.camera_confidence)), ceiling)[:, None]
 
 
@@ -153,7 +166,15 @@ def confidence(
         weighted_sum(cues, weights.geometry_confidence),
         weighted_sum(cues, weights.appearance_confidence),
     )
-    plain = 1 if weights.distance_scale else boxes.config.unconfirmed_confidence
-    stated = expit(logits) * np.where(problem.has_camera, trust, plain).ravel()[boxes.image]
+    stated, trust = expit(logits), np.broadcast_to(trust, boxes.counts.shape)
+    own = trust.ravel()[boxes.image]
+    # An object of one or two boxes is wrong if a doubtful camera has a box that belongs to it.
+    least = np.where(problem.has_camera, trust, (boxes.counts == 0) | (problem.affinity is not None)).min(
+        axis=0, initial=1
+    )
+    located = stated * own * (1 - (grouping.sizes <= 2) * np.maximum(own - least[boxes.scene], 0) / 2)
+    if weights.distance_scale is None:
+        stated = np.minimum(stated * boxes.config.unconfirmed_confidence, _succession(grouping))
+    stated = np.where(problem.located, located, stated)
     # The boxes of a single view can only stand alone.
     return np.where(np.count_nonzero(boxes.counts, axis=0)[boxes.scene] < 2, 1, stated)

@@ -11,7 +11,9 @@ class SolverConfig:
 
     # Boxes
     match_classes: bool = True  # boxes of different classes never share an object
-    upright_aspect: float = 1.5  # height over width from which a box's height alone is its size
+    upright_aspect: float = 1.5  # height over width from which boxes are of people, or the like
+    upright_width: float = 0.2  # the power of width in their size; 0.5 for other objects
+    shape_noise: Triple = (0.3, 0.3, 0.5)  # added for each unit by which a class's log shape varies
     border_pixels: float = 1.5  # an edge this near the image's was probably clipped
     clipped_noise: tuple[float, float] = (0.15, 0.25)  # added to a clipped box's centre and size
     least_score: float = 0.05  # a detector's score under this share of its best says no more
@@ -21,6 +23,7 @@ class SolverConfig:
     degrees_of_freedom: float = 3.0  # of their Student distribution
     usual_noise: Triple = (0.06, 0.06, 0.12)  # their scale, until it is measured
     noise_range: tuple[Triple, Triple] = ((0.01, 0.01, 0.03), (0.2, 0.2, 0.25))
+    least_pooled_noise: Triple = (0.025, 0.04, 0.03)  # cameras fitted to their own matches look too exact
     noise_prior_boxes: float = 8.0  # how many boxes the usual noise counts for
     hidden_shift: float = 0.5  # how far the centre moves for each unit of size that occlusion takes
     stray_prior: float = 0.15  # share of the prior's precision for a box that other views passed over
@@ -43,12 +46,13 @@ class SolverConfig:
     # Registering a view by RANSAC
     draws: int = 400  # for one scene
     pooled_draws: int = 4000
-    shortlist: int = 8  # objects considered for each box
-    registered_boxes: int = 400  # of a view, over all scenes
+    shortlist: tuple[int, int] = (8, 32)  # objects considered for each box, at least and at most
+    registered_matches: int = 3200  # of a view's boxes with those objects, over all scenes
     judging_matches: int = 600  # that score each raw hypothesis
     refined: int = 10  # hypotheses, at least
-    centre_tolerance: tuple[float, float] = (0.6, 0.2)  # in object sizes, as a hypothesis is refined
-    size_tolerance: float = 0.25
+    # In object sizes: of the centre as a hypothesis starts and ends its refinement, and of the size.
+    loose_tolerances: Triple = (0.6, 0.2, 0.25)  # for the few matches of one scene
+    tight_tolerances: Triple = (0.25, 0.08, 0.12)  # for pooled crowds, where loose ones fit any camera
     planar_noise: Triple = (0.15, 0.15, 0.18)  # parallax counts as noise until cameras have a fourth column
     accepted_evidence: float = 3.0  # for a camera
     clear_evidence: float = 15.0  # for a camera that is accepted without trying other views first
@@ -81,6 +85,7 @@ class SolverConfig:
     suspect_share: float = 0.35  # of that level, under which a stretch of scenes is examined
     suspect_evidence: float = 15.0  # by which the stretch must fall short in all
     moved_ratio: float = 2.0  # by which a camera found afresh must agree better, for the old one to be wrong
+    idle_certainty: float = 0.6  # of a camera that should see the others' objects and agrees with none
     window: tuple[int, int] = (5_000, 50_000)  # scenes and boxes, at most, that are pooled at a time
     stream_scenes: int = 256  # the same for a stream of unknown length, whose results wait that long
     seed_scenes: tuple[int, ...] = (12, 48)  # on which a run's rig is sought, where cameras move

@@ -59,11 +59,13 @@ def geometry_cues(problem: Problem, candidates: Candidates) -> Cues:
     log_ratio = np.log(np.maximum(ratio, 0.02))
     wrong_size = -np.log(1 + log_ratio * log_ratio / (config.degrees_of_freedom * ratio_variance))
     smaller = wrong_size * (log_ratio < 0)
-    return {
-        "offset": -np.log(1 + np.maximum(dx * pull_x + dy * pull_y, 0) / config.degrees_of_freedom),
+    offset = -np.log(1 + np.maximum(dx * pull_x + dy * pull_y, 0) / config.degrees_of_freedom)
+    # People are boxed whole even when half hidden, so their misfits count for more than a table's objects'.
+    upright = {"upright_offset": offset, "upright_smaller": smaller} if problem.boxes.upright else {}
+    return upright | {
+        "offset": offset,
         "sharpness": log_room - np.log(determinant) / 2,
         "smaller": smaller,
-        "shorter": smaller * problem.boxes.upright,
         "larger": wrong_size - smaller,
         "recall": np.zeros(()) if problem.recall is None else problem.recall[view, None],
         "score": candidates.log_score[:, None] + log_score,

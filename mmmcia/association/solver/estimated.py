@@ -110,12 +110,15 @@ def _extend(
     hints: np.ndarray | None = None,
 ) -> tuple[Problem, np.ndarray]:
     """Try each view without a camera once, the most like those that have one first."""
-    waiting = ~problem.setup.known
+    config, waiting = problem.boxes.config, ~problem.setup.known
+    # Every third attempt has the tolerances that suit the other case.
+    tight = (problem.boxes.counts.shape[1] > 1) != (seed % 3 == 2)
+    tolerance = config.tight_tolerances if tight else config.loose_tolerances
     while waiting.any():
         view = int(np.where(waiting, likeness[problem.setup.known].sum(axis=0), -np.inf).argmax())
         waiting[view] = False
         if (matches := shortlist(problem, labels, view)) is not None:
-            camera, evidence = register(matches, draws, problem.boxes.config, seed, hints)
+            camera, evidence = register(matches, draws, config, tolerance, seed, hints)
             if evidence > least_evidence:
                 problem = replace(problem, setup=problem.setup.with_camera(view, camera))
                 labels = place_views(problem, weights, labels, [view], problem.has_camera)

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from mmmcia.association.solver import learning
+from mmmcia.association.solver.agreement import Agreement
 from mmmcia.association.solver.boxes import Optics, Sample, arrange
 from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
@@ -137,21 +138,30 @@ def diagnosis(
         [(scene, None) for scene, _ in thinned(samples, config.diagnosed)],
     )
 
-    def fits(optics: tuple[Optics, ...]) -> tuple[float, np.ndarray]:
-        agreement = learning.from_calibration(
-            arrange(samples, optics, config, boxes.upright), weights, rounds=2
+    def fits(optics: tuple[Optics, ...]) -> Agreement:
+        return learning.from_calibration(
+            arrange(samples, optics, config, boxes.upright), weights, 2
         ).agreement
-        return float(agreement.fit.sum()), agreement.each(agreement.fit)
 
     found: dict[str, str] = {}
-    total, each = fits(boxes.optics)
-    least = max(config.moved_ratio * total, total + 2 * config.fitted_evidence)
+    before = fits(boxes.optics).fit.sum(axis=1)
+    best = before.sum() + 2 * config.fitted_evidence
     for change, cause in _mistakes(boxes.optics, np.flatnonzero(suspects).tolist()):
-        total, each = fits(
-            tuple(replace(c, calibration=change.get(v, c.calibration)) for v, c in enumerate(boxes.optics))
+        after, views = (
+            fits(
+                tuple(
+                    replace(c, calibration=change.get(v, c.calibration)) for v, c in enumerate(boxes.optics)
+                )
+            ),
+            list(change),
         )
-        if total > least and each[list(change)].min() > 2 * config.least_agreement:
-            least, found = total, {boxes.optics[view].name: cause for view in change}
+        mended = after.each(after.fit)[views].min() > 2 * config.least_agreement
+        if (
+            mended
+            and after.fit.sum() > best
+            and after.fit[views].sum() > config.moved_ratio * before[views].sum()
+        ):
+            best, found = after.fit.sum(), {boxes.optics[view].name: cause for view in change}
     return found
 
 

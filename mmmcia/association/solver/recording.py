@@ -9,7 +9,7 @@ import numpy as np
 
 from mmmcia.association.solver import learning
 from mmmcia.association.solver.agreement import Agreement
-from mmmcia.association.solver.appearance import affinities, unlabelled_scale
+from mmmcia.association.solver.appearance import affinities, says_nothing, unlabelled_scale
 from mmmcia.association.solver.boxes import Sample, sizes_differ
 from mmmcia.association.solver.calibrated import CalibratedGeometry
 from mmmcia.association.solver.candidates import Problem
@@ -30,6 +30,7 @@ from mmmcia.utils.settings import one_blas_thread
 Cameras = Literal["auto", "fixed", "moving"]
 Source = Literal["calibration", "rig", "learned", "alone"]
 
+_SOUND = 0.8  # share of boxes matched, and mean confidence
 _PIXEL_BYTES = 2**28  # that a window of a stream may hold
 _BATCH_BOXES, _BATCH_PAIRS = 10_000, 4_000_000
 
@@ -130,17 +131,23 @@ class _Solver:
         if self.cameras == "fixed":
             self.learned = self.learned or Rig.from_unlabelled(window, weights, config)
             return self._given(planner, planner.follow(0, count, self.learned, given=True), "learned")
-        last = self.learned
-        stretches = (
-            planner.discover(0, count)
-            if last is None
-            else planner.follow(0, count, last, False, examine=True)
-        )
+        stretches = planner.discover(0, count, self.learned)
         self.learned = stretches[-1].rig
         return self._given(planner, stretches, "learned")
 
     def _calibrated(self, planner: Planner) -> list[Run]:
         window, weights, config = planner.samples, self.weights, self.config
+        if len(window) == 1:  # one scene has nothing to pool, and is examined only if it goes badly
+            run = replace(self._alone(window, CalibratedGeometry()), source="calibration")
+            matched = np.mean([camera.matched for camera in run.health if camera.boxes])
+            if self.held or len(window[0][0]) < config.fitted_evidence / 2:
+                return [run]
+            if (
+                min(matched, run.solutions[0].confidence.mean()) > _SOUND
+                and not run.solutions[0].without_geometry
+            ):
+                self.held |= {camera.camera for camera in run.health}
+                return [run]
         sample = thinned(window, config.fitted)
         fit = learning.from_calibration(pooled(sample, config, calibrated=True), weights)
         names = {view.camera for scene, _ in window for view in scene.views}
@@ -170,53 +177,45 @@ class _Solver:
     def _given(
         self, planner: Planner, stretches: list[Stretch], source: Source, causes: dict[str, str] | None = None
     ) -> list[Run]:
-        """Solve the stretches, and word what is wrong with their cameras."""
+        """Solve the stretches, and say what is wrong with their cameras."""
         runs = []
         never = frozenset.intersection(*(stretch.moved | stretch.idle for stretch in stretches)) - self.held
-        for stretch in stretches:
+        for before, stretch in zip([None, *stretches], stretches, strict=False):
             samples = planner.samples[stretch.start : stretch.stop]
-            problems, notes = {}, {}
-            where = f"from scene {samples[0][0].name} to {samples[-1][0].name}"
-            for name in stretch.moved | stretch.idle:
-                if name not in never or source == "learned":
-                    problems[name] = f"it moved, or went out of step: it does not agree as before {where}"
-                elif name in stretch.moved:
-                    problems[name] = (
-                        f"the {source} does not fit its boxes: it was moved, or has another's name"
-                    )
-                else:
-                    notes[name] = "it agrees with no other camera: it was moved, or sees another place"
-            problems |= causes or {}
-            if stretch.rig is None:
-                run = self._alone(
-                    samples, CalibratedGeometry() if source == "calibration" else EstimatedGeometry()
-                )
-                run = replace(run, source=source if source == "calibration" else "alone")
+            if stretch.rig is not None:
+                run = self._together(samples, stretch.rig, stretch.idle, source)
+            elif source == "calibration":
+                run = replace(self._alone(samples, CalibratedGeometry()), source=source)
             else:
-                aside = stretch.idle - never
-                run = self._together(samples, stretch.rig, aside, source)
+                run = self._alone(samples, EstimatedGeometry())
+            problems = causes or _problems(run, stretch, before, never)
             health = tuple(
-                replace(
-                    c,
-                    problem=f"camera {c.camera}: {problems[c.camera]}" if c.camera in problems else None,
-                    note=notes.get(c.camera, c.note),
-                )
+                replace(c, problem=f"camera {c.camera}: {problems[c.camera]}") if c.camera in problems else c
                 for c in run.health
             )
-            contradicted = source != "learned" and any(
-                name in never or name in (causes or {}) for name in problems
+            contradicted = source != "learned" and bool(
+                causes or never & stretch.moved or (never and never == {c.camera for c in health})
             )
             runs.append(replace(run, health=health, contradicted=contradicted))
-        self.held |= {c.camera for run in runs for c in run.health if c.agrees}
+        self.held |= {camera.camera for run in runs for camera in run.health if camera.agrees}
         return runs
 
     def _alone(self, samples: Sequence[Sample], geometry: Geometry | None) -> Run:
         scenes = [scene for scene, _ in samples]
+        if isinstance(geometry, EstimatedGeometry) and says_nothing(thinned(samples, self.config.searched)):
+            samples = [(scene, None) for scene in scenes]
         found = [solve_scene(*sample, self.weights, geometry, self.config) for sample in samples]
         return Run(scenes, found, "alone", _health(scenes, found, {}))
 
-    def _together(self, samples: Sequence[Sample], rig: Rig, aside: frozenset[str], source: Source) -> Run:
+    def _together(self, samples: Sequence[Sample], rig: Rig, idle: frozenset[str], source: Source) -> Run:
         """Solve scenes of one rig in batches, each with its own noise and scale of distances."""
+        doubted = np.isin(list(rig.sizes), list(idle))
+        rig = replace(
+            rig,
+            certainty=np.where(doubted, self.config.idle_certainty, rig.certainty),
+            to_map=rig.to_map * ~doubted[:, None, None],
+            moved=rig.moved | idle,
+        )
         sizes = np.array([len(scene) for scene, _ in samples])
         parts = -(-int(sizes.sum()) // max(min(_BATCH_BOXES, _BATCH_PAIRS // max(sizes.max(), 1)), 1))
         found: list[Solution] = []
@@ -226,7 +225,8 @@ class _Solver:
         ):
             boxes = rig.arrange(samples[start:stop], self.config)
             setup, labels = rig.start(boxes, None, self.weights)
-            setup = setup.without(np.array([camera.name in aside for camera in boxes.optics], bool))
+            # Appearance does better than a camera that agrees with none; without it, that is the best guess.
+            setup = setup.without(np.isin(boxes.names, list(idle)) & (boxes.distances is not None))
             scale = None if setup.known[boxes.view].all() else unlabelled_scale(boxes)[0]
             problem = Problem(boxes, affinities(boxes, self.weights.distance_scale or scale), setup)
             grouping = alternate(problem, replace(self.weights, distance_scale=None), labels, rig.refine, 3)
@@ -238,6 +238,27 @@ class _Solver:
                 gains[camera.name] = gains.get(camera.name, 0) + np.array(sums)
         scenes = [scene for scene, _ in samples]
         return Run(scenes, found, source, _health(scenes, found, gains if len(samples) > 1 else {}))
+
+
+def _problems(run: Run, stretch: Stretch, before: Stretch | None, never: frozenset[str]) -> dict[str, str]:
+    """What to say of the cameras that are not as they were. The ``never`` ones held in no scene so far."""
+    first, last = run.scenes[0].name, run.scenes[-1].name
+    span = f"in scene {first}" if first == last else f"from scene {first} to {last}"
+    idle = f"it agrees with no other camera {span}: it moved, is out of step or sees another place"
+    problems = dict.fromkeys(stretch.idle, idle)
+    if run.source == "learned":  # no stretch's cameras are the right ones, so only changes count
+        changed = stretch.moved ^ before.moved if before and before.rig else frozenset()
+        few = 2 * len(changed) <= len(run.health) and not (before and before.moved and stretch.moved)
+        return problems | dict.fromkeys(
+            changed if few else (), f"it moved at scene {first}, and was learned again"
+        )
+    for name in stretch.moved:
+        problems[name] = (
+            f"the {run.source} does not fit its boxes: it was moved, or has another camera's name"
+            if name in never
+            else f"it moved: the {run.source} does not fit its boxes {span}, where it was learned again"
+        )
+    return problems
 
 
 def _health(

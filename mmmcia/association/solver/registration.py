@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmmcia.association.solver.candidates import Problem, candidates_for
-from mmmcia.association.solver.config import SolverConfig
+from mmmcia.association.solver.config import SolverConfig, Triple
 from mmmcia.association.solver.cues import allowed
 from mmmcia.association.solver.evidence import prior_odds
 from mmmcia.association.solver.setup import TARGET, apply, damped, equations
 from mmmcia.utils.blocks import blocks
 
 _FEWEST_BOXES = 4
+_HELD = 0.9  # share of the chances that a shortlist holds
 _RESIDUALS_AT_ONCE = 2**16
 
 
@@ -48,7 +49,11 @@ def shortlist(problem: Problem, labels: np.ndarray, view: int) -> Shortlist | No
     image, column = np.nonzero(boxes.table[filled] >= 0)
     ranks = np.arange(counts.max())[:, None]
     rows, real = starts[image] + np.minimum(ranks, counts[image] - 1), ranks < counts[image]
-    best = np.argsort(-chances[rows, column] * real, axis=0, kind="stable")[: config.shortlist]
+    ordered = chances[rows, column] * real
+    best = np.argsort(-ordered, axis=0, kind="stable")
+    # The less appearance says, the more objects a box must be compared with, and the fewer boxes can be.
+    held = np.take_along_axis(ordered, best, 0).sum(axis=1).cumsum()
+    best = best[: np.clip(held.searchsorted(_HELD * held[-1]) + 1, *config.shortlist)]
     rows, real = np.take_along_axis(rows, best, 0), np.take_along_axis(real, best, 0)
     own, odds, chances = (
         boxes.table[filled[image], column],
@@ -59,7 +64,7 @@ def shortlist(problem: Problem, labels: np.ndarray, view: int) -> Shortlist | No
         return None
     # A weighted sample without replacement (Efraimidis and Spirakis, 2006), favouring clear, new boxes.
     keys = np.random.default_rng(0).exponential(size=len(own)) / (chances[0] * boxes.novelty[own] + 1e-12)
-    kept = np.argsort(keys)[: config.registered_boxes]
+    kept = np.argsort(keys)[: config.registered_matches // len(best)]
     own, states = own[kept], candidates.states[rows[:, kept], :width]
     return Shortlist(
         problem.points[own], boxes.room[own], boxes.novelty[own], states, odds[:, kept], chances[:, kept]
@@ -67,7 +72,12 @@ def shortlist(problem: Problem, labels: np.ndarray, view: int) -> Shortlist | No
 
 
 def register(
-    matches: Shortlist, draws: int, config: SolverConfig, seed: int = 0, hints: np.ndarray | None = None
+    matches: Shortlist,
+    draws: int,
+    config: SolverConfig,
+    tolerance: Triple,
+    seed: int = 0,
+    hints: np.ndarray | None = None,
 ) -> tuple[np.ndarray, float]:
     """The (3, d) camera that best explains the view, and the log evidence for it.
 
@@ -75,8 +85,7 @@ def register(
     Evidence is net of what d freely chosen matches would give any view; −inf when nothing fits.
     """
     depth, count, width = matches.states.shape
-    entries, size_tolerance = 3 * width, config.size_tolerance
-    first, last = config.centre_tolerance
+    entries, (first, last, size_tolerance) = 3 * width, tolerance
     tolerances = np.geomspace(first, last, 6) if width == 3 else np.geomspace(first, last / 2, 8)
     cameras = _hypotheses(matches, draws, seed)
     if hints is not None and len(hints):
@@ -102,11 +111,11 @@ def register(
     flat = design.reshape(3, -1, entries)
     centre = (flat[:2].transpose(1, 2, 0) @ flat[:2].transpose(1, 0, 2)).reshape(-1, entries**2)
     size = (flat[2, :, :, None] * flat[2, :, None]).reshape(-1, entries**2)
-    for tolerance in tolerances:
-        posterior = _posterior_odds(cameras, design, odds, tolerance, size_tolerance)
+    for step in tolerances:
+        posterior = _posterior_odds(cameras, design, odds, step, size_tolerance)
         weights = posterior * (matches.novelty / (1 + posterior.sum(axis=1, keepdims=True)))
         weights = weights.reshape(len(cameras), -1)
-        normal = weights @ centre * (size_tolerance / tolerance) ** 2 + weights @ size
+        normal = weights @ centre * (size_tolerance / step) ** 2 + weights @ size
         normal = damped(normal.reshape(-1, entries, entries))
         cameras = np.linalg.solve(normal, (weights @ flat[2])[:, :, None])[:, :, 0]
     posterior = _posterior_odds(cameras, design, odds, tolerances[-1], size_tolerance)

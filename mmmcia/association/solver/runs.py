@@ -17,6 +17,7 @@ from mmmcia.association.solver.learning import thinned
 from mmmcia.association.solver.rig import Rig
 from mmmcia.association.solver.weights import SolverWeights
 
+_AS_WELL = 0.8  # of a rig's log evidence
 _LONGEST_SKIP = 16  # times the shortest seed, where no rig is found again and again
 
 
@@ -39,10 +40,58 @@ class Planner:
     weights: SolverWeights
     config: SolverConfig
 
-    def discover(self, start: int, stop: int) -> list[Stretch]:
-        """With no geometry given: one rig for all if the boxes agree on one, and otherwise run by run."""
-        rig = Rig.searched(self.samples[start:stop], self.weights, self.config) if stop - start > 1 else None
-        return list(self._scan(start, stop)) if rig is None else self.follow(start, stop, rig, given=False)
+    def discover(self, start: int, stop: int, last: Rig | None = None) -> list[Stretch]:
+        """With no geometry given: one rig for all if the boxes agree on one, and otherwise run by run.
+
+        The ``last`` rig, of the scenes before, is tried first.
+        """
+        if stop - start < 2 and last is None:
+            return [Stretch(start, stop, None)]
+        rig = last
+        if rig is None and not self._moves_at_once(start, stop):
+            rig = Rig.searched(self.samples[start:stop], self.weights, self.config)
+        if rig is None:
+            return list(self._scan(start, stop))
+        stretches: list[Stretch] = []
+        for stretch in self.follow(start, stop, rig, given=False, examine=last is not None):
+            stretches += self._scan(stretch.start, stretch.stop) if self._is_blurred(stretch) else [stretch]
+        return stretches
+
+    def _moves_at_once(self, start: int, stop: int) -> bool:
+        """Whether the first scene shows its cameras, and they do not fit the middle one. It spares a search."""
+        if (rig := self._own_rig(start)) is None:
+            return False
+        own, later = (self._level(index, index + 1, rig) for index in (start, (start + stop) // 2))
+        return later < self.config.suspect_share * own
+
+    def _is_blurred(self, stretch: Stretch) -> bool:
+        """Whether the rig is only the average of cameras that move a little: fewer scenes give a far better one."""
+        config, count, length = self.config, stretch.stop - stretch.start, self.config.seed_scenes[0]
+        if (
+            stretch.rig is None
+            or self._level(stretch.start, stretch.stop, stretch.rig) > config.clear_agreement
+        ):
+            return False
+        for start in sorted({stretch.start + count * quarter // 4 for quarter in (1, 2, 3)}):
+            stop, local = start + 1, self._own_rig(start)
+            if local is None and count >= 2 * length and start + length <= stretch.stop:
+                stop, local = (
+                    start + length,
+                    Rig.searched(self.samples[start : start + length], self.weights, config),
+                )
+            if local and self._level(start, stop, local) > config.moved_ratio * max(
+                self._level(start, stop, stretch.rig), 1
+            ):
+                return True
+        return False
+
+    def _own_rig(self, index: int) -> Rig | None:
+        return Rig.of_one_scene(self.samples[index], self.weights, self.config)
+
+    def _level(self, start: int, stop: int, rig: Rig) -> float:
+        """The log evidence for each box of a sample of the scenes."""
+        fits, counts = self._fits(start, stop, rig, -(-(stop - start) // self.config.diagnosed[0]))
+        return float(fits.sum() / max(counts.sum(), 1))
 
     def follow(
         self, start: int, stop: int, rig: Rig, given: bool, depth: int = 0, examine: bool = False
@@ -88,48 +137,83 @@ class Planner:
             last = joined[-1]
             if last.rig is stretch.rig and (last.moved, last.idle) == (stretch.moved, stretch.idle):
                 joined[-1] = replace(last, stop=stretch.stop)
+            elif (
+                last.rig
+                and stretch.rig
+                and last.moved == stretch.moved
+                and (both := self._either(last, stretch))
+            ):
+                joined[-1] = both
             elif last.rig and stretch.rig and last.rig is not stretch.rig:
                 reach = self.config.seed_scenes[-1]
-                first, stop = max(last.start + 1, last.stop - reach), min(stretch.stop - 1, last.stop + reach)
+                first, stop = max(last.start, last.stop - reach), min(stretch.stop, last.stop + reach)
                 lead = self._fits(first, stop, last.rig)[0] - self._fits(first, stop, stretch.rig)[0]
                 cut = first + int(np.append(0, lead.cumsum()).argmax())
-                joined[-1:] = replace(last, stop=cut), replace(stretch, start=cut)
+                parts = replace(last, stop=cut), replace(stretch, start=cut)
+                joined[-1:] = [part for part in parts if part.stop > part.start]
             else:
                 joined.append(stretch)
         return joined
 
+    def _either(self, first: Stretch, second: Stretch) -> Stretch | None:
+        """Two neighbours as one, if the longer one's rig fits the other's scenes about as well as its own."""
+        short, long = sorted((first, second), key=lambda stretch: stretch.stop - stretch.start)
+        assert short.rig and long.rig
+        span = short.start, min(short.stop, short.start + self.config.searched[0])
+        if (
+            first.idle != second.idle
+            or self._fits(*span, long.rig)[0].sum() < _AS_WELL * self._fits(*span, short.rig)[0].sum()
+        ):
+            return None
+        return replace(long, start=first.start, stop=second.stop)
+
     def _scan(self, start: int, stop: int) -> Iterator[Stretch]:
-        """Grow runs from seeds: a scene that registers by itself, or a few that do so together."""
-        config, alone, skip, searched = self.config, start, self.config.seed_scenes[0], start
+        """Grow runs from seeds: a scene that registers by itself, or a few that do so together.
+
+        Searches cost time, so each one that fails doubles the scenes until the next.
+        """
+        shortest = self.config.seed_scenes[0]
+        alone, next_search, skip = start, start, shortest
         while start < stop - 1:
-            rig, length = Rig.of_one_scene(self.samples[start], self.weights, config), 1
-            for length in config.seed_scenes if rig is None and start >= searched else ():
-                if length < len(self.samples) and (
-                    rig := Rig.searched(self.samples[start : min(start + length, stop)], self.weights, config)
-                ):
-                    break
-            if rig is None and start >= searched:
-                searched, skip = start + skip, min(2 * skip, _LONGEST_SKIP * config.seed_scenes[0])
-            first, last = self._reach(alone, start, min(start + length, stop), stop, rig) if rig else (0, 0)
-            if rig and last - first > 1 and last > start:
-                yield from [Stretch(alone, first, None)] * (first > alone)
-                boxes = rig.arrange(thinned(self.samples[first:last], config.fitted), config)
-                fit = learning.regrouped(Problem(boxes, None, rig.setup_for(boxes)), self.weights)
-                fit = learning.polished(
-                    learning.refitted(
-                        fit.grouping.problem, self.weights, fit.grouping.labels, 2, parallax=False
-                    ),
-                    self.weights,
+            own = self._own_rig(start)
+            run = own and self._grown(own, alone, start, start + 1, stop)
+            if own is None and start >= next_search:
+                run, next_search, skip = (
+                    self._sought(alone, start, stop),
+                    start + skip,
+                    min(2 * skip, _LONGEST_SKIP * shortest),
                 )
-                yield (
-                    Stretch(first, last, Rig.of_fit(fit))
-                    if fit.agreement.holds.any()
-                    else Stretch(first, last, None)
-                )
-                alone, start, searched, skip = last, last, last, config.seed_scenes[0]
+            if run:
+                yield from [Stretch(alone, run.start, None)] * (run.start > alone)
+                yield run
+                alone, start, next_search, skip = run.stop, run.stop, run.stop, shortest
             else:
-                start = start + 1 if rig else max(start + 1, min(searched, start + skip // 4))
+                start += 1 if own else max(1, min(next_search - start, skip // shortest))
         yield from [Stretch(alone, stop, None)] * (stop > alone)
+
+    def _sought(self, earliest: int, start: int, latest: int) -> Stretch | None:
+        """A run about the scenes from ``start`` on, from the shortest seed that gives one."""
+        for stop in sorted({min(start + length, latest) for length in self.config.seed_scenes}):
+            rig = (
+                Rig.searched(self.samples[start:stop], self.weights, self.config)
+                if stop - start < len(self.samples)
+                else None
+            )
+            if run := rig and self._grown(rig, earliest, start, stop, latest):
+                return run
+        return None
+
+    def _grown(self, rig: Rig, earliest: int, start: int, seeded: int, latest: int) -> Stretch | None:
+        """The run that a seed's rig fits, with the rig refitted to it; None if it is no more than a scene."""
+        first, last = self._reach(earliest, start, seeded, latest, rig)
+        if last - first < 2 or last <= start:
+            return None
+        boxes = rig.arrange(thinned(self.samples[first:last], self.config.fitted), self.config)
+        fit = learning.regrouped(Problem(boxes, None, rig.setup_for(boxes)), self.weights)
+        fit = learning.refitted(fit.grouping.problem, self.weights, fit.grouping.labels, 2, parallax=False)
+        fit = learning.polished(fit, self.weights)
+        run = Stretch(first, last, Rig.of_fit(fit))
+        return run if (fit.agreement.holds >= fit.setup.known).all() and not self._is_blurred(run) else None
 
     def _reach(self, earliest: int, start: int, seeded: int, latest: int, rig: Rig) -> tuple[int, int]:
         """The stretch about a rig's seed, from ``start`` up to ``seeded``, that the rig fits."""
@@ -156,9 +240,9 @@ class Planner:
         begin, end, _ = best_stretch(gains)
         return first + begin, first + end
 
-    def _fits(self, start: int, stop: int, rig: Rig) -> tuple[np.ndarray, np.ndarray]:
+    def _fits(self, start: int, stop: int, rig: Rig, step: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """For each scene, the log evidence for the rig's cameras, and the number of boxes that give it."""
-        boxes = rig.arrange([(scene, None) for scene, _ in self.samples[start:stop]], self.config)
+        boxes = rig.arrange([(scene, None) for scene, _ in self.samples[start:stop:step]], self.config)
         setup = rig.setup_for(boxes)
         problem = Problem(boxes, None, replace(setup, noise=np.maximum(setup.noise, self.config.usual_noise)))
         fits = against_anywhere(

@@ -90,3 +90,71 @@ def _scatter(random: np.random.Generator, radii: np.ndarray, shape: Shape) -> np
     if shape == "volume":
         centres[:, 2] = random.uniform(-0.3, 0.3, len(radii))
     return centres
+
+
+def simulate_room(
+    seed: int,
+    scenes: int = 60,
+    views: int = 4,
+    people: int = 5,
+    side: float = 6.0,
+    noise: float = 0.02,
+    missed: float = 0.05,
+    parked: int = 0,
+    blur: float = 3.0,
+) -> list[tuple[Scene, np.ndarray]]:
+    """People who walk about a square room of ``side`` metres, seen by fixed, calibrated cameras on its walls.
+
+    The floor is z = 0. ``noise`` moves each edge of a box by that share of its side. ``parked`` cars stand
+    at the edge of the walkers' square and never move; boxes then have classes. ``missed`` and ``blur`` are as in
+    `simulate`, and the default ``blur`` leaves appearance next to useless.
+    """
+    random = np.random.default_rng(seed)
+    turns = (np.arange(views) + random.uniform(-0.25, 0.25, views)) * 2 * np.pi / max(views, 3)
+    cameras = [
+        _looking_at(np.array([np.cos(turn) * side, np.sin(turn) * side, random.uniform(2.2, 3.5)]), random)
+        for turn in turns
+    ]
+    # Half the width, half the length, and the height. A person is a narrow box, and a car a wide one.
+    shapes = np.vstack([np.tile([0.18, 0.18, 0], (people, 1)), np.tile([0.8, 1.9, 0], (parked, 1))])
+    shapes[:, 2] = np.append(random.normal(1.72, 0.08, people), random.uniform(1.3, 1.6, parked))
+    names, kinds = np.arange(len(shapes)).astype(str), np.repeat(["person", "car"], [people, parked])
+    looks, angles = (
+        random.normal(size=(len(shapes), _WIDTH)),
+        (np.arange(parked) + random.random()) * 2 * np.pi / max(parked, 1),
+    )
+    bays = 0.5 * side * np.column_stack([np.cos(angles), np.sin(angles)])
+    walkers, samples = random.uniform(-side / 2, side / 2, (people, 2)), []
+    signs = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (0, 1)])
+    for index in range(scenes):
+        for _ in range(20):  # a step, taken again by those who would bump into someone or leave
+            steps = walkers + random.normal(0, 0.7, walkers.shape)
+            gaps = np.linalg.norm(steps[:, None] - walkers, axis=2) + 9 * np.eye(people)
+            free = (gaps.min(axis=1, initial=9) > 0.6) & (np.abs(steps) < side / 2).all(axis=1)
+            walkers = np.where((free & (random.random(people) < 0.1))[:, None], steps, walkers)
+        corners = np.pad(np.vstack([walkers, bays]), ((0, 0), (0, 1)))[:, None] + signs * shapes[:, None]
+        made, embeddings = [], []
+        for number, camera in enumerate(cameras):
+            seen = corners @ camera.projection[:, :3].T + camera.projection[:, 3]
+            pixels = seen[:, :, :2] / np.maximum(seen[:, :, 2:], 0.1)
+            boxes = np.hstack([pixels.min(axis=1), pixels.max(axis=1)])
+            middles, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, np.tile(boxes[:, 2:] - boxes[:, :2], 2)
+            boxes += (
+                noise * sides * random.normal(size=boxes.shape) * np.where(kinds == "car", 0.1, 1)[:, None]
+            )
+            kept = ((middles > 0) & (middles < _SIZE)).all(axis=1) & (seen[:, :, 2].min(axis=1) > 1)
+            kept &= random.random(len(boxes)) >= missed
+            boxes, classes = np.clip(boxes[kept], 0, np.tile(_SIZE, 2) - 1), kinds[kept] if parked else None
+            made.append(View(str(number + 1), boxes, None, _SIZE, camera, names[kept], classes))
+            embeddings.append((looks + blur * random.normal(size=looks.shape))[kept])
+        samples.append((Scene(str(index), tuple(made)), np.concatenate(embeddings)))
+    return samples
+
+
+def _looking_at(centre: np.ndarray, random: np.random.Generator) -> Camera:
+    """A level camera at ``centre`` that looks at about the middle of the room."""
+    forward = np.append(random.normal(0, 0.4, 2), 0.7) - centre
+    forward /= np.linalg.norm(forward)
+    right = np.array([forward[1], -forward[0], 0]) / np.hypot(*forward[:2])
+    rotation = np.array([right, np.cross(forward, right), forward])
+    return Camera(_INTRINSIC, rotation, -rotation @ centre)

@@ -28,7 +28,7 @@ def test_cues_equal_the_gaussian_formulas():
     problem, candidates, degrees = grouping.problem, grouping.candidates, CONFIG.degrees_of_freedom
     boxes, setup = problem.boxes, problem.setup
     cues = appearance_cues(candidates) | geometry_cues(problem, candidates)
-    assert set(cues) == set(WEIGHTS.geometry) >= set(WEIGHTS.appearance)
+    assert set(WEIGHTS.geometry) - set(cues) == {"upright_offset", "upright_smaller"}
     for (k, column), box in np.ndenumerate(grouping.pair_boxes):
         view, state, covariance = boxes.view[box], candidates.states[k], candidates.covariances[k]
         members = (grouping.labels == candidates.label[k]) & (boxes.view != view)

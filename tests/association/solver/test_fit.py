@@ -3,6 +3,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
+from support import ROOT
 
 from mmmcia.association.scores import solution_scores
 from mmmcia.association.solver import (
@@ -56,7 +58,7 @@ def test_the_table_scenes_meet_their_targets(shared):
     val, test = (read_messytable(folder / f"{name}.json") for name in ("val", "test"))
     weights = fit_solver(val, read_scene_embeddings(folder / "val.npz", val))
     embeddings = read_scene_embeddings(folder / "test.npz", test)
-    for geometry, target in ((EstimatedGeometry(), 60), (CalibratedGeometry(), 70)):
+    for geometry, target in ((EstimatedGeometry(), 92), (CalibratedGeometry(), 94)):
         ids = [solution.object_ids for solution in solved(test, embeddings, weights, geometry)]
         assert solution_scores(test, ids)["IPAA-100"] >= target
 
@@ -117,3 +119,11 @@ def test_weights_survive_json(fitted):
 def test_bad_weights_are_refused(change, cause):
     with pytest.raises(InputError, match=cause):
         SolverWeights.from_dict(SolverWeights().to_dict() | change)
+
+
+def test_weights_of_the_first_version_load_with_zero_for_newer_cues():
+    stored = torch.load(ROOT / "tests/stored/association_format_1.pth", weights_only=True)["fitted"]["solver"]
+    weights = SolverWeights.from_dict(stored)
+    assert stored["version"] == 1 and weights.camera_confidence == SolverWeights().camera_confidence
+    for name in ("appearance", "geometry", "appearance_confidence", "geometry_confidence"):
+        assert getattr(weights, name) == dict.fromkeys(getattr(SolverWeights(), name), 0.0) | stored[name]

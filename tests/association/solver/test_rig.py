@@ -9,7 +9,7 @@ import pytest
 from mmmcia.association.scores import solution_scores
 from mmmcia.association.solver import Rig, fit_solver, solve_scene
 from mmmcia.association.solver.learning import thinned
-from mmmcia.association.solver.simulation import jitter, simulate
+from mmmcia.association.solver.simulation import jitter, simulate, simulate_room
 from mmmcia.datasets.readers.wildtrack import read_wildtrack
 from mmmcia.utils.errors import InputError
 
@@ -137,9 +137,20 @@ def test_a_bad_file_is_named(tmp_path, change, cause):
         Rig.load(tmp_path / "bad.json")
 
 
-@pytest.mark.parametrize(("noise", "target"), [(0, 99), (0.05, 70)])
+@pytest.mark.parametrize(("noise", "target"), [(0, 99), (0.05, 90)])
 def test_wildtrack_meets_its_targets(shared, noise, target):
     scenes = [
         jitter(s, noise, seed) for seed, s in enumerate(read_wildtrack(shared("data/wildtrack-labels")))
     ]
     assert score(scenes[360:], Rig.from_labels(scenes[:320]), name="IPAA-100") >= target
+
+
+def test_the_second_file_format_opens_and_is_written_back(tmp_path):
+    stored = STORED.with_name("rig_v2.json")  # from the calibration of simulate_room(0, 40)
+    rig, scenes = Rig.load(stored), [scene for scene, _ in simulate_room(0, 50)[40:]]
+    assert score(scenes, rig) > 98
+    assert np.median(solve_scene(scenes[0], None, geometry=rig).positions[:, 2]) == pytest.approx(
+        0.86, abs=0.1
+    )
+    rig.save(tmp_path / "rig.json")
+    assert json.loads((tmp_path / "rig.json").read_text()) == json.loads(stored.read_text())
