@@ -22,7 +22,6 @@ from mmmcia.association.solver.setup import (
 
 _FEWEST_OBJECTS = 6  # whose spread says something in four dimensions
 _FEWEST_BOXES = 4  # that fix a camera
-_DAMPING = 0.02  # of each camera's own curvature
 _NOISE_RATIO = 1.5  # between one camera's noise and all; more would let one explain the others away
 _MEDIAN_TO_SCALE = 1.3  # of a Student distribution's absolute values, at three degrees of freedom
 _GAIN_PRIOR, _GAIN_STEP = 0.1, 0.3  # a camera's expected and largest change of log scale in one step
@@ -180,7 +179,7 @@ class Adjustment:
         carried = self.covariances / self.object_weights[:, None, None] @ coupling
         reduced = -(coupling.reshape(-1, count * width).T @ carried.reshape(-1, count * width))
         reduced.reshape(count, width, count, width)[np.arange(count), :, np.arange(count)] += (
-            1 + _DAMPING
+            1 + config.damping[self.pooled]
         ) * own
         steps, units = np.zeros((views, width)), 1 / np.sqrt(np.einsum("vii->vi", own).ravel())
         scaled = np.linalg.solve(reduced * units * units[:, None], gradient[free].ravel() * units)

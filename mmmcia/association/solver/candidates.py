@@ -126,12 +126,14 @@ def candidates_for(
     ranked = np.sort(np.vstack([scores, np.full((2, len(firsts)), -np.inf)]), axis=0)
     log_score = np.where(scores == ranked[-1], ranked[-2], ranked[-1])[view, index]
     mean = best = classes = None
-    if problem.affinity is not None:
+    if problem.affinity is not None and len(image):
+        columns = boxes.column[np.where(boxes.table[image] >= 0, boxes.table[image], boxes.table[image, :1])]
+        first, limit = columns.min(), boxes.config.affinity_limit
         # Affinities within a view are zero, so the sum leaves out the view's own box by itself.
-        rows = problem.affinity[members] * present[:, :, None]
-        place = index[:, None], np.where(boxes.table >= 0, boxes.column[boxes.table], 0)[image]
+        rows = problem.affinity[members, first : columns.max() + 1] * present[:, :, None]
+        place = index[:, None], columns - first
         mean = rows.sum(axis=0)[place] / others[view, index, None]
-        best = np.where(rows == 0, -boxes.config.affinity_limit, rows).max(axis=0)[place]
+        best = (rows - np.float32(limit) * (rows == 0)).max(axis=0)[place]
     if boxes.classes is not None:
         classes = np.where(present, boxes.classes[members], -1).max(axis=0)[index]
     return Candidates(

@@ -28,7 +28,7 @@ def grouped_rightly(object_ids: np.ndarray, identities: np.ndarray) -> np.ndarra
 
 
 def calibration_error(stated: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
-    """The expected calibration error: the mean gap between confidence and accuracy, in bins of equal width."""
+    """The expected calibration error: the mean gap between confidence and accuracy, over equal bins."""
     gaps = np.bincount(np.minimum((stated * bins).astype(int), bins - 1), stated - right)
     return float(np.abs(gaps).sum() / max(len(stated), 1))
 
@@ -88,6 +88,7 @@ def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
         "alone": alone,
         "fit": object_mean(np.clip(grouping.own_scores, 0, 1.5 * boxes.config.certain_margin)),
         "score": object_mean(boxes.log_scores),
+        "detected": np.full(len(labels), boxes.log_scores.any()),  # a detector also merges and splits people
         "scene_missed": scene_mean(missed),
         # Wrong cameras can agree with each other, but they leave the scene as a whole poorly explained.
         "support": np.minimum(support, scene_mean(support)),

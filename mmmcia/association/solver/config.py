@@ -25,6 +25,7 @@ class SolverConfig:
     noise_range: tuple[Triple, Triple] = ((0.01, 0.01, 0.03), (0.2, 0.2, 0.25))
     least_pooled_noise: Triple = (0.025, 0.04, 0.03)  # cameras fitted to their own matches look too exact
     noise_prior_boxes: float = 8.0  # how many boxes the usual noise counts for
+    damping: tuple[float, float] = (0.3, 0.02)  # of bundle adjustment, for one scene and for many
     hidden_shift: float = 0.5  # how far the centre moves for each unit of size that occlusion takes
     stray_prior: float = 0.15  # share of the prior's precision for a box that other views passed over
 
@@ -35,12 +36,13 @@ class SolverConfig:
     least_belief: float = 0.4  # in neighbours no nearer than luck: a scene of copies looks like that too
 
     # Grouping
-    rounds: int = 6  # of refining and regrouping one scene
+    rounds: int = 4  # of refining and regrouping one scene
     passes: int = 12  # over all views, within a round
     attempts: int = 3  # at the cameras of one scene
     usual_recall: float = 0.9  # the share of the objects in a camera's sight that it has a box for
     recall_prior_boxes: float = 50.0  # how many boxes that counts for
     recall_limit: float = 2.0  # log-odds by which a camera's own recall may move the cut
+    restart_margin: float = 4.0  # a scene with a box less sure than these log-odds is grouped a second time
     certain_margin: float = 8.0  # log-odds beyond which a box's place is no surer
 
     # Registering a view by RANSAC
@@ -51,7 +53,7 @@ class SolverConfig:
     judging_matches: int = 600  # that score each raw hypothesis
     refined: int = 10  # hypotheses, at least
     # In object sizes: of the centre as a hypothesis starts and ends its refinement, and of the size.
-    loose_tolerances: Triple = (0.6, 0.2, 0.25)  # for the few matches of one scene
+    loose_tolerances: Triple = (0.4, 0.15, 0.25)  # for the few matches of one scene
     tight_tolerances: Triple = (0.25, 0.08, 0.12)  # for pooled crowds, where loose ones fit any camera
     planar_noise: Triple = (0.15, 0.15, 0.18)  # parallax counts as noise until cameras have a fourth column
     accepted_evidence: float = 3.0  # for a camera

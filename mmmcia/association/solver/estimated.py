@@ -111,8 +111,7 @@ def _extend(
 ) -> tuple[Problem, np.ndarray]:
     """Try each view without a camera once, the most like those that have one first."""
     config, waiting = problem.boxes.config, ~problem.setup.known
-    # Every third attempt has the tolerances that suit the other case.
-    tight = (problem.boxes.counts.shape[1] > 1) != (seed % 3 == 2)
+    tight = problem.boxes.counts.shape[1] > 1 and seed % 3 != 2  # every third attempt allows for rough boxes
     tolerance = config.tight_tolerances if tight else config.loose_tolerances
     while waiting.any():
         view = int(np.where(waiting, likeness[problem.setup.known].sum(axis=0), -np.inf).argmax())

@@ -11,6 +11,8 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from mmmcia.association.solver.boxes import Boxes
 from mmmcia.association.solver.candidates import Candidates, Problem, candidates_for
@@ -154,6 +156,32 @@ def settle(
         labels, active = improved, np.bincount(boxes.scene[changed], minlength=len(active)) > 0
         grouping = scored(problem, weights, np.where(active[boxes.scene], labels, -1), placed & active)
     return grouping if active.all() else scored(problem, weights, labels, placed)
+
+
+def restarted(grouping: Grouping, weights: SolverWeights, scenes: np.ndarray) -> Grouping:
+    """The grouping, with those parts of a second one that score more: a fusion move.
+
+    The second starts from the last view, in the ``scenes`` (S,) mask. Two objects whose halves were swapped
+    early on stay so under single exchanges, since each box agrees with its own half.
+    """
+    problem, boxes = grouping.problem, grouping.problem.boxes
+    images = (boxes.counts > 0) & scenes
+    labels = place_views(problem, weights, unplaced(boxes), reversed(range(len(images))), images)
+    own = scenes[boxes.scene]
+    if np.array_equal(labels[own], grouping.labels[own]):
+        return grouping
+    other, index = settle(problem, weights, labels), np.arange(len(boxes))
+    links = np.append(grouping.labels, np.where(own, other.labels, index))
+    graph = coo_array((np.ones(len(links)), (np.tile(index, 2), links)), shape=(len(boxes),) * 2)
+    parts = connected_components(graph, directed=False)[1]
+    # By the chain rule, all of an object's boxes but one add their scores.
+    first, second = (np.bincount(parts, g.own_scores * (1 - 1 / g.sizes)) for g in (grouping, other))
+    better = (second > first + 1e-6)[parts] & own
+    return (
+        settle(problem, weights, np.where(better, other.labels, grouping.labels))
+        if better.any()
+        else grouping
+    )
 
 
 def _best_assignment(grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:

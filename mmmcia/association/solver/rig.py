@@ -69,6 +69,7 @@ class Rig(Geometry):
 
         ``homographies`` take each camera's foot points to a map, which the rig then keeps as its own.
         """
+        config = replace(config, least_pooled_noise=config.noise_range[0])  # these matches are not its own
         samples = thinned(((scene, None) for scene in scenes if scene.labelled), config.fitted)
         boxes = pooled(samples, config)
         truth = true_labels(boxes, [scene for scene, _ in samples])

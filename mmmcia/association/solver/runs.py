@@ -58,14 +58,14 @@ class Planner:
         return stretches
 
     def _moves_at_once(self, start: int, stop: int) -> bool:
-        """Whether the first scene shows its cameras, and they do not fit the middle one. It spares a search."""
+        """Whether the first scene shows its cameras, and they miss the middle one. That spares a search."""
         if (rig := self._own_rig(start)) is None:
             return False
         own, later = (self._level(index, index + 1, rig) for index in (start, (start + stop) // 2))
         return later < self.config.suspect_share * own
 
     def _is_blurred(self, stretch: Stretch) -> bool:
-        """Whether the rig is only the average of cameras that move a little: fewer scenes give a far better one."""
+        """Whether the rig only averages cameras that move a little: fewer scenes give a far better one."""
         config, count, length = self.config, stretch.stop - stretch.start, self.config.seed_scenes[0]
         if (
             stretch.rig is None

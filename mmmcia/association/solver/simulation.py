@@ -106,7 +106,7 @@ def simulate_room(
     """People who walk about a square room of ``side`` metres, seen by fixed, calibrated cameras on its walls.
 
     The floor is z = 0. ``noise`` moves each edge of a box by that share of its side. ``parked`` cars stand
-    at the edge of the walkers' square and never move; boxes then have classes. ``missed`` and ``blur`` are as in
+    at the edge of the square and never move; boxes then have classes. ``missed`` and ``blur`` are as in
     `simulate`, and the default ``blur`` leaves appearance next to useless.
     """
     random = np.random.default_rng(seed)

@@ -10,7 +10,7 @@ from mmmcia.association.solver.appearance import affinities, fit_scale, same_obj
 from mmmcia.association.solver.boxes import Boxes
 from mmmcia.association.solver.calibrated import CalibratedGeometry
 from mmmcia.association.solver.candidates import Problem
-from mmmcia.association.solver.confidence import confidence
+from mmmcia.association.solver.confidence import confidence, margins
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
 from mmmcia.association.solver.evidence import against_anywhere, against_appearance
@@ -19,6 +19,7 @@ from mmmcia.association.solver.grouping import (
     Grouping,
     canonical,
     place_rest,
+    restarted,
     scored,
     settle,
     unplaced,
@@ -157,7 +158,11 @@ def alternate(
         if (steady and np.array_equal(labels, grouping.labels)) or not problem.has_camera.any():
             break
         labels = grouping.labels
-    return grouping
+    # Halves of objects can be swapped only where four cameras see them.
+    scenes = (problem.has_camera.sum(axis=0) >= 4) & (problem.has_camera == (boxes.counts > 0)).all(axis=0)
+    if scenes.any():
+        scenes &= boxes.per_image(margins(grouping) < boxes.config.restart_margin).any(axis=0)
+    return restarted(grouping, weights, scenes) if scenes.any() else grouping
 
 
 def measured_recall(grouping: Grouping) -> np.ndarray:

@@ -135,7 +135,7 @@ def test_confidence_is_honest_in_a_noisy_crowd():
         [grouped_rightly(s.object_ids, x.codes()) for x, s in zip(run.scenes, run.solutions, strict=True)]
     )
     assert 0.7 < right.mean() < 0.97 and calibration_error(stated, right) < 0.08
-    assert right[stated > 0.95].mean() > 0.95 > right[stated < 0.7].mean() + 0.2
+    assert right[stated > 0.95].mean() > 0.95 and right[stated < 0.7].mean() < right.mean() - 0.1
 
 
 def test_a_crowd_alone_under_a_useless_encoder_is_doubted():
