@@ -5,8 +5,10 @@ from itertools import islice, product
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mmengine.structures import BaseDataElement, InstanceData
 from walkers import appearance_of, idf1
 
 from mmmcia.apis import Tracker, track
@@ -88,6 +90,14 @@ def test_results_follow_the_boxes_as_given():
         result = tracker.update(None, {7: (boxes, [0.05, 0.9, 0.9], ["car", "Car", "bus"]), "empty": []})
     assert result.track_ids[7].tolist() == [-1, 0, -1] and result.track_ids["empty"].shape == (0,)
     assert np.isfinite(result.map_positions[7]).all(axis=1).tolist() == [False, True, False]
+
+
+def test_mmdetection_s_results_are_boxes():
+    found = InstanceData(
+        bboxes=torch.tensor([[50.0, 100, 81, 191]]), scores=torch.ones(1), labels=torch.tensor([3])
+    )
+    result = Tracker().update(None, {"a": BaseDataElement(pred_instances=found)})
+    assert result.boxes["a"].tolist() == BOX
 
 
 def test_a_callable_detects():

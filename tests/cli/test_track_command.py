@@ -239,14 +239,14 @@ def test_ctrl_c_on_a_stream_keeps_what_was_tracked(stream, online):
         ("labels.csv --frame-rate 0", "frame rate"),
         ("labels.csv --max-fill -1", "max_fill must be"),
         ("labels.csv --video out.gif", "must end in .mp4"),
-        ("named.csv", "scene 'monday' is no frame number"),
+        ("named.csv", "scene '#DIV/0!' is no frame number"),
         ("classed.csv --classes persn", "no class persn; choose from person"),
         ("mot/cam1.txt --mot mot", "one of the inputs"),
         ("cam1.mp4 --video cam1.mp4", "would overwrite"),
     ],
 )
 def test_mistakes_get_a_short_error_and_no_output(mmmcia, arguments, message):
-    Path("named.csv").write_text("scene,camera,x1,y1,x2,y2\nmonday,a,5,5,50,90\n")
+    Path("named.csv").write_text("scene,camera,x1,y1,x2,y2\n#DIV/0!,a,5,5,50,90\n")
     Path("classed.csv").write_text("scene,camera,x1,y1,x2,y2,class\n0,a,5,5,50,90,person\n")
     Path("mot").mkdir()
     Path("mot/cam1.txt").write_text("1,1,5,5,50,90,1,-1,-1,-1\n")

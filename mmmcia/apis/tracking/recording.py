@@ -169,7 +169,9 @@ def views_by_frame(scenes: Sequence[Scene], source: object) -> dict[str, dict[in
     views: dict[str, dict[int, View]] = {}
     names: dict[int, str] = {}
     for scene in scenes:
-        if not (match := re.fullmatch(r"(?:\D*[^\d.,-]|\D+-)?([0-9]{1,15})(?:[.,]0*|\D*)", scene.name)):
+        if not (
+            match := re.fullmatch(r"(?:[^\W\d][^\d.,]*)?([0-9]{1,15})(?:[.,]0*|\.?[^\W\d]*)", scene.name)
+        ):
             raise InputError(
                 f"{source}: scene {scene.name!r} is no frame number; for tracking, scenes count frames from 0"
             )
