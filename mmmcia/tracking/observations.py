@@ -28,7 +28,7 @@ class Observations:
         return len(self.camera)
 
     def select(self, index: np.ndarray | slice) -> "Observations":
-        return Observations(*[getattr(self, field.name)[index] for field in fields(self)])
+        return Observations(*[getattr(self, name)[index] for name in self.__dataclass_fields__])
 
     @classmethod
     def concatenate(cls, parts: list["Observations"]) -> "Observations":

@@ -15,7 +15,7 @@ from mmmcia.tracking.consensus import settled_pieces
 from mmmcia.tracking.matching import inverse_2d
 from mmmcia.tracking.observations import Chains, Observations, renumber, starts_of, sum_by
 from mmmcia.tracking.pace import pace_of
-from mmmcia.tracking.screening import ScoreScale, clearness, screen
+from mmmcia.tracking.screening import ScoreScale, believed, clearness, screen
 from mmmcia.tracking.tracklets import Edges, find_tracklets
 
 
@@ -40,12 +40,11 @@ def track_recording(
     seen, config = replace(seen, time=seen.time * pace), config.paced(pace)
     used = np.arange(len(everything))[kept]
     clear = clearness(seen, scale)
-    seconds = seen.intervals[seen.camera]
     tracklets = find_tracklets(seen)
 
     def learn_appearance(labels: np.ndarray) -> tuple[Appearance, np.ndarray]:
         appearance = Appearance.fit(seen.embeddings, seen.camera, labels, clear)
-        return appearance, appearance.sums(seen.embeddings, seen.camera, clear * seconds)
+        return appearance, appearance.sums(seen.embeddings, seen.camera, clear * seen.intervals[seen.camera])
 
     appearance, looks = learn_appearance(tracklets.chains.labels)
     cameras = calibrate(seen, tracklets.chains, directions(looks, tracklets.chains), known, config.max_offset)
@@ -63,8 +62,7 @@ def track_recording(
     found = cluster(pieces, seen, tracklets, placed, *learn_appearance(pieces), config)
 
     labels = _one_box_an_image(seen, found.labels, found.confidence, tracklets.chains.labels)
-    belief = scale.belief(seen.scores) * seconds
-    kept = np.bincount(labels, belief)[labels] >= config.min_duration - 1e-6
+    kept = believed(seen, labels, scale, config.min_duration)
     tracks, confidence, points = (
         np.full(len(everything), -1),
         np.full(len(everything), np.nan),

@@ -21,7 +21,7 @@ def pace_of(seen: Observations) -> float:
     seen = seen.select(np.unique(stretches[stretches < len(seen)]))
     seen = replace(seen, camera=renumber(seen.camera))
     loose = replace(seen, time=(seen.time - seen.time.min()) * max(_LOOSE_INTERVAL / seen.tick, 1))
-    chains, boxes = find_tracklets(loose, longest_gap=0).chains, np.arange(len(seen))
+    chains, boxes = find_tracklets(loose, quick=True).chains, np.arange(len(seen))
     # Over several frames, a detector's jitter no longer passes for speed.
     steps = np.maximum(np.round(0.3 / seen.intervals), 3).astype(int)[seen.camera]
     later = chains.moved(boxes, steps)

@@ -68,13 +68,16 @@ def corners(values: np.ndarray) -> np.ndarray:
     return values @ np.linalg.inv(_TO_COORDINATES)
 
 
-def find_tracklets(seen: Observations, longest_gap: float = _LONGEST_GAP) -> Tracklets:
-    """Link the surest neighbours first; each round then knows more velocities, and the boxes' noise."""
+def find_tracklets(seen: Observations, quick: bool = False) -> Tracklets:
+    """Link the surest neighbours first; each round then knows more velocities, and the boxes' noise.
+
+    ``quick`` stops once the noise is measured, and leaves no open links.
+    """
     values = coordinates(seen.boxes)
     chains = Chains(np.arange(len(seen)), seen.time)
     motion = BoxMotion(*(np.tile(part, (len(seen.spans), 1)) for part in USUAL_MOTION))
     sure: list[Edges] = []
-    for threshold in _SURE:
+    for threshold in _SURE[: 2 if quick else None]:
         links = _candidate_links(seen, values, chains, motion, 0)
         links = links._replace(weight=match_log_odds(*links))
         sure.append(_one_each(links.select(links.weight > threshold)))
@@ -82,7 +85,11 @@ def find_tracklets(seen: Observations, longest_gap: float = _LONGEST_GAP) -> Tra
         chains = Chains(components(len(seen), joined.first, joined.second), seen.time)
         if len(sure) <= 2:
             motion = _measure_motion(seen, values, chains)
-    doubtful = _candidate_links(seen, values, chains, motion, longest_gap)
+    doubtful = (
+        joined.select(np.zeros(0, int))
+        if quick
+        else _candidate_links(seen, values, chains, motion, _LONGEST_GAP)
+    )
     return Tracklets(chains, joined, doubtful, motion)
 
 

@@ -223,8 +223,9 @@ def test_ctrl_c_on_a_stream_keeps_what_was_tracked(stream, online):
             signal.raise_signal(signal.SIGINT)
         return replay(images)
 
-    apis.track({"cam1": stream}, "out.csv", detector=detector, online=online, video="out.mp4")
+    tracks = apis.track({"cam1": stream}, "out.csv", detector=detector, online=online, video="out.mp4")
     assert {int(row["scene"]) for row in rows("out.csv") if row["track_id"]} >= set(range(5, 40))
+    assert tracks.records["time"] == pytest.approx(tracks.records["frame"] / 10)
     assert len(calls) == 40 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 

@@ -184,6 +184,7 @@ def link_online(
             sizes |= {shot.camera: shot.size for shot in moment if shot.size}
             if result := linker.update(moment, time):
                 records = _records(*result[:2], cameras)
+                records["time"] = time
                 records["track_id"], records["confidence"], records["position"] = result[2]
                 spool.write(records.tobytes())
         spool.flush()

@@ -69,7 +69,7 @@ class Experience:
             self._kept = seen = replace(seen, time=now + (seen.time - now) * pace)
         self._lessons += not new_camera and len(seen) > 50
         self.scores = ScoreScale.measure(seen.scores, self.config.start_score)
-        tracklets = find_tracklets(seen, longest_gap=0)
+        tracklets = find_tracklets(seen, quick=True)
         chains = tracklets.chains
         clear = clearness(seen, self.scores)
         appearance = Appearance.fit(seen.embeddings, seen.camera, chains.labels, clear)

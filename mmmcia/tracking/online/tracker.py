@@ -1,7 +1,6 @@
 """One moment's boxes in, their ids out."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,13 +46,16 @@ class OnlineTracker:
         self._revised = NEVER
 
     def update(self, moment: Observations) -> Assigned:
-        """The boxes must be sorted by camera, and share a time that is later than the last."""
+        """The boxes must be sorted by camera, and share a time that is later than the last.
+
+        The tracker keeps ``moment``, and puts its own clock's time in it.
+        """
         if not len(moment):
             return Assigned(np.zeros(0, int), np.zeros(0), np.zeros((0, 2)))
         learned, time = self.experience, float(moment.time[0])
         now = 0.0 if self._clock is None else self._clock[1] + (time - self._clock[0]) * learned.pace
-        self._clock, moment = (time, now), replace(moment, time=np.full(len(moment), now))
-        self._identities.memory = self.config.memory * learned.pace
+        self._clock = time, now
+        moment.time[:] = now
         seen, used = screen(moment, learned.scores)
         moved = learned.add(seen)
         follower = self._follower = self._follower or Follower(learned.habits, self.config)
@@ -81,6 +83,7 @@ class OnlineTracker:
             now,
         )
         if seen.embeddings.shape[1] and now - self._revised >= _REVISION:
+            self._identities.memory = self.config.memory * learned.pace
             self._identities.revise(
                 tracks, learned.habits.appearance, now, min(1, (now - self._revised) / LOOK_TIME)
             )
