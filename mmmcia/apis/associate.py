@@ -16,6 +16,7 @@ from mmmcia.association.solver.boxes import Sample
 from mmmcia.association.solver.config import DEFAULT_CONFIG
 from mmmcia.association.solver.recording import Cameras
 from mmmcia.datasets.readers.calibration import Calibration
+from mmmcia.datasets.readers.table import MIN_SCORE
 from mmmcia.structures import Scene, View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
@@ -24,8 +25,6 @@ from mmmcia.utils.progress import progress
 
 if TYPE_CHECKING:
     from mmmcia.apis.model import Image, Model
-
-MIN_SCORE = 0.3
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mmmcia.apis.associate import MIN_SCORE, associate_runs, learn_rig
+from mmmcia.apis.associate import associate_runs, learn_rig
 from mmmcia.apis.cameras import calibrate, check_cameras
 from mmmcia.association.detections import detection_scores
 from mmmcia.association.scores import Scores, solution_scores
@@ -16,10 +16,11 @@ from mmmcia.association.solver.health import merged
 from mmmcia.association.solver.recording import Cameras
 from mmmcia.datasets.readers.row_embeddings import SceneEmbeddings, read_row_embeddings
 from mmmcia.datasets.readers.sources import read_scenes
-from mmmcia.datasets.readers.table import Table, write_table
+from mmmcia.datasets.readers.table import MIN_SCORE, Table, write_table
 from mmmcia.structures import Scene, natural_key
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, write_json
+from mmmcia.utils.processes import Replica, shared_map
 from mmmcia.utils.progress import progress
 
 if TYPE_CHECKING:
@@ -79,7 +80,9 @@ def associate_table(
     # In the order of their names, which is that of time if anything is: the order of rows changes nothing.
     order = sorted(range(len(given)), key=lambda index: natural_key(given[index].name))
     kept = [_confident(given[index], min_score) for index in order]
-    found: Iterable[Scene] = map(load_detector().detect, kept) if load_detector else kept
+    found: Iterable[Scene] = kept
+    if load_detector:
+        found = shared_map(Replica(load_detector).method("detect"), kept)
     model, vectors = _appearance(table, kept, load_model, embeddings)
     found, config = progress(found, "Associating", len(kept)), SolverConfig(match_classes=match_classes)
     runs = list(associate_runs(model, found, geometry, vectors, cameras, config, known_length=True))

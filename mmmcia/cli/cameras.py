@@ -7,8 +7,8 @@ from mmmcia.cli.output import print_table
 
 
 def print_health(health: Sequence[CameraHealth]) -> None:
-    """Nothing where no camera could be compared with another."""
-    if any(camera.agreement is not None or camera.problem for camera in health):
+    """Agreement is measured against another scene, so it is blank where no two shared their cameras."""
+    if len(health) > 1:
         rows = (
             (
                 c.camera,

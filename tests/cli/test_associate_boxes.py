@@ -75,7 +75,8 @@ def test_every_form_of_geometry_gives_ids_and_positions(mmmcia, room):
         )
         assert saved("s.json")["F1"] > 98 and ("world_x" in rows_of("ids.csv")[0]) == (name != "rig")
         maps.append([float(row["map_x"]) for row in rows_of("ids.csv")])
-    assert np.median(np.abs(np.subtract(maps[1:3], maps[0]))) < 0.02
+    from_feet, from_matrices = np.median(np.abs(np.subtract(maps[1:3], maps[0])), axis=1)
+    assert from_feet < 0.2 and from_matrices < 0.001
 
 
 def test_classes_can_be_declared_unreliable(mmmcia, room):

@@ -18,18 +18,24 @@ PROGRAM = """
 import contextlib, io, json, os, sys
 from torch import distributed
 from mmmcia.apis import Model
+from mmmcia.association.solver import recording
 from mmmcia.cli import main
 
 embedded, embed_each = [], Model.embed_each
 Model.embed_each = lambda self, groups: (embedded.append(len(e)) or e for e in embed_each(self, groups))
+solved, solve_scene, alternate = [], recording.solve_scene, recording.alternate
+recording.solve_scene = lambda *arguments: solved.append(1) or solve_scene(*arguments)
+recording.alternate = lambda *arguments: solved.append(1) or alternate(*arguments)
+recording._BATCH_BOXES = 100  # a batch for each scene
 distributed.init_process_group("gloo")
 results = {}
 for name, command in json.loads(sys.argv[1]).items():
     sys.argv[1:] = [word.replace("RANK", os.environ["RANK"]) for word in command]
-    embedded.clear()
+    embedded.clear(), solved.clear()
     with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()) as err:
         status = main()
     results[name] = dict(status=status, out=out.getvalue(), err=err.getvalue(), embedded=sum(embedded))
+    results[name]["solved"] = len(solved)
 print(json.dumps(results))
 """
 
@@ -62,6 +68,8 @@ def commands(folder, trained, scenes_root, crops_table):
         "index": ("index", *crops, "--gallery", "gallery"),
         "calibrated": ("associate", *scenes, "--out", "calibrated.csv"),
         "uncalibrated": ("associate", *scenes, "--uncalibrated", "--out", "uncalibrated.csv"),
+        "moving": ("associate", *scenes, "--uncalibrated", "--moving-cameras", "--out", "moving.csv"),
+        "fixed": ("associate", *scenes, "--uncalibrated", "--fixed-cameras", "--out", "fixed.csv"),
         "no input": ("embed", "absent.csv", "--out", "none.npz"),
         "no model": ("embed", crops[0], "--model", "only.pth", "--out", "none.npz"),
         "two models": ("embed", crops[0], "--model", "own.pth", "--out", "none.npz"),
@@ -80,6 +88,7 @@ def ranks(folder, commands):
 def alone(mmmcia, folder, commands, monkeypatch):
     """Run a command in this process, on as many threads as each rank has."""
     monkeypatch.chdir(folder / "alone")
+    monkeypatch.setattr("mmmcia.association.solver.recording._BATCH_BOXES", 100)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield lambda name: mmmcia(*commands[name])
@@ -95,7 +104,7 @@ def content(path):
     return gallery._vectors.values, gallery.images, gallery.identities, gallery.cameras
 
 
-@pytest.mark.parametrize("name", ["crops", "boxes", "index", "calibrated", "uncalibrated"])
+@pytest.mark.parametrize("name", ["crops", "boxes", "index", "calibrated", "uncalibrated", "moving", "fixed"])
 def test_two_processes_share_the_work_and_the_first_writes_what_one_does(
     name, ranks, alone, folder, commands
 ):
@@ -103,6 +112,7 @@ def test_two_processes_share_the_work_and_the_first_writes_what_one_does(
     assert (first["status"], first["out"]) == (0, alone(name))
     assert (second["status"], second["out"], second["err"]) == (0, "", "")
     assert first["embedded"] and second["embedded"]
+    assert commands[name][0] != "associate" or (first["solved"] and second["solved"])
     out = commands[name][-1]
     np.testing.assert_equal(content(folder / "first" / out), content(folder / "alone" / out))
     assert [path.name for path in (folder / "second").iterdir()] == ["own.pth"]

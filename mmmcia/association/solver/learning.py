@@ -40,21 +40,30 @@ class Fit:
 
 
 def thinned(samples: Iterable[Sample], limits: tuple[int, int]) -> list[Sample]:
-    """Evenly spaced samples without their pixels, within ``limits`` of scenes and boxes. Reads them once."""
-    kept: list[Sample] = []
+    """Evenly spaced samples without their pixels, within ``limits`` of scenes and boxes. Reads them once.
+
+    A camera that those miss keeps its first scene as well.
+    """
+    kept: dict[int, Sample] = {}
+    firsts: dict[str, tuple[int, Sample]] = {}
     stride, total, largest = 1, 0, 0
     for index, (scene, embeddings) in enumerate(samples):
+        if any(isinstance(view.image, np.ndarray) for view in scene.views):
+            scene = replace(scene, views=tuple(replace(view, image=None) for view in scene.views))
+        for view in scene.views:
+            firsts.setdefault(view.camera, (index, (scene, embeddings)))
         if index % stride == 0:
-            if any(isinstance(view.image, np.ndarray) for view in scene.views):
-                scene = replace(scene, views=tuple(replace(view, image=None) for view in scene.views))
-            kept.append((scene, embeddings))
+            kept[index] = scene, embeddings
             total, largest = total + len(scene), max(largest, len(scene))
-            if (len(kept) > limits[0] or total > limits[1] or total * largest > _MOST_PAIRS) and len(
-                kept
-            ) > 1:
-                kept, stride = kept[::2], 2 * stride
-                total = sum(len(scene) for scene, _ in kept)
-    return kept
+            if len(kept) > 1 and (
+                len(kept) > limits[0] or total > limits[1] or total * largest > _MOST_PAIRS
+            ):
+                stride *= 2
+                kept = {place: sample for place, sample in kept.items() if place % stride == 0}
+                total = sum(len(scene) for scene, _ in kept.values())
+    seen = {view.camera for scene, _ in kept.values() for view in scene.views}
+    kept |= dict(first for name, first in firsts.items() if name not in seen)
+    return [kept[index] for index in sorted(kept)]
 
 
 def regrouped(problem: Problem, weights: SolverWeights) -> Fit:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import partial
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from mmmcia.association.solver import learning
 from mmmcia.association.solver.agreement import Agreement
 from mmmcia.association.solver.appearance import affinities, says_nothing, unlabelled_scale
-from mmmcia.association.solver.boxes import Sample, sizes_differ
+from mmmcia.association.solver.boxes import Sample
 from mmmcia.association.solver.calibrated import CalibratedGeometry
 from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
@@ -23,16 +24,17 @@ from mmmcia.association.solver.rig import Rig, pooled
 from mmmcia.association.solver.runs import Planner, Stretch
 from mmmcia.association.solver.solve import Solution, alternate, solutions, solve_scene
 from mmmcia.association.solver.weights import SolverWeights
-from mmmcia.structures import Camera, Scene, natural_key
+from mmmcia.association.solver.windows import batches, windows
+from mmmcia.structures import Scene, natural_key
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.processes import shared_map
 from mmmcia.utils.settings import one_blas_thread
 
 Cameras = Literal["auto", "fixed", "moving"]
 Source = Literal["calibration", "rig", "learned", "alone"]
 
+_FEWEST_EXAMINED = 10  # boxes; fewer cannot outweigh a calibration
 _SOUND = 0.8  # share of boxes matched, and mean confidence
-_PIXEL_BYTES = 2**28  # that a window of a stream may hold
-_BATCH_BOXES, _BATCH_PAIRS = 10_000, 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,38 +70,13 @@ def solve_runs(
     solver = _Solver(weights or SolverWeights(), geometry, cameras, config)
     live = not (known_length or isinstance(samples, Sized))
     most = config.stream_scenes if live else config.window[0]
-    windows = _windows(samples, 1 if cameras == "moving" else most, config.window[1], solver.calibrated, live)
-    return (run for window in windows for run in solver.runs(window))
-
-
-def _windows(
-    samples: Iterable[Sample], most_scenes: int, most_boxes: int, calibrated: bool, live: bool
-) -> Iterator[list[Sample]]:
-    """Consecutive samples within the limits, whose cameras keep their image size and their calibration."""
-    window: list[Sample] = []
-    seen: dict[str, tuple] = {}
-    boxes = pixels = 0
-    for sample in samples:
-        own = {view.camera: (view.size, view.calibration if calibrated else None) for view in sample[0].views}
-        if any(name in seen and _changed(seen[name], camera) for name, camera in own.items()):
-            yield window
-            window, seen, boxes, pixels = [], {}, 0, 0
-        window.append(sample)
-        seen |= {name: camera for name, camera in own.items() if camera[0] or name not in seen}
-        boxes += len(sample[0])
-        pixels += sum(view.image.nbytes for view in sample[0].views if isinstance(view.image, np.ndarray))
-        if len(window) >= most_scenes or boxes >= most_boxes or (live and pixels >= _PIXEL_BYTES):
-            yield window
-            window, seen, boxes, pixels = [], {}, 0, 0
-    if window:
-        yield window
-
-
-def _changed(before: tuple, now: tuple) -> bool:
-    first, second = before[1], now[1]
-    if isinstance(first, Camera) and isinstance(second, Camera) and first is not second:
-        return not np.array_equal(first.projection, second.projection) or sizes_differ(before[0], now[0])
-    return first is not second or sizes_differ(before[0], now[0])
+    parts = windows(samples, 1 if cameras == "moving" else most, config.window[1], solver.calibrated, live)
+    return (
+        run
+        for independent, some in groupby(parts, solver.is_independent)
+        for runs in (shared_map if independent else map)(solver.runs, some)
+        for run in runs
+    )
 
 
 class _Solver:
@@ -113,11 +90,18 @@ class _Solver:
         self.learned: Rig | None = None
         self.held: set[str] = set()
 
+    def is_independent(self, window: list[Sample]) -> bool:
+        """Whether `runs` neither reads nor adds to what is remembered, so that any process may solve it."""
+        return self.cameras == "moving" and not self._is_calibrated(window)
+
+    def _is_calibrated(self, window: list[Sample]) -> bool:
+        return self.calibrated and (self.geometry is not None or all(scene.calibrated for scene, _ in window))
+
     @one_blas_thread
     def runs(self, window: list[Sample]) -> list[Run]:
         geometry, weights, config = self.geometry, self.weights, self.config
         planner, count = Planner(window, weights, config), len(window)
-        calibrated = self.calibrated and (geometry or all(scene.calibrated for scene, _ in window))
+        calibrated = self._is_calibrated(window)
         if calibrated and any(len(scene) for scene, _ in window):
             return self._calibrated(planner)
         if (
@@ -127,6 +111,8 @@ class _Solver:
         ):
             return [self._alone(window, geometry)]
         if isinstance(geometry, Rig):
+            if count == 1:
+                return [replace(self._alone(window, geometry), source="rig")]
             return self._given(planner, planner.follow(0, count, geometry, given=True), "rig")
         if self.cameras == "fixed":
             self.learned = self.learned or Rig.from_unlabelled(window, weights, config)
@@ -137,35 +123,32 @@ class _Solver:
 
     def _calibrated(self, planner: Planner) -> list[Run]:
         window, weights, config = planner.samples, self.weights, self.config
-        if len(window) == 1:  # one scene has nothing to pool, and is examined only if it goes badly
-            run = replace(self._alone(window, CalibratedGeometry()), source="calibration")
-            matched = np.mean([camera.matched for camera in run.health if camera.boxes])
-            if self.held or len(window[0][0]) < config.fitted_evidence / 2:
-                return [run]
-            if (
-                min(matched, run.solutions[0].confidence.mean()) > _SOUND
-                and not run.solutions[0].without_geometry
-            ):
-                self.held |= {camera.camera for camera in run.health}
-                return [run]
-        sample = thinned(window, config.fitted)
-        fit = learning.from_calibration(pooled(sample, config, calibrated=True), weights)
-        names = {view.camera for scene, _ in window for view in scene.views}
-        if len(window) == 1 or len(names) > len(fit.setup.known):
-            stretches = [Stretch(0, len(window), None)]
-        else:
-            stretches = planner.follow(0, len(window), Rig.of_calibration(fit), given=True)
-        optics = fit.grouping.problem.boxes.optics
-        faulty = frozenset.intersection(*(stretch.moved | stretch.idle for stretch in stretches)) - self.held
-        weak = (
-            fit.agreement.each(fit.agreement.fit) < config.convincing_evidence / 2
-        ) & fit.agreement.sightings.any(axis=1)
-        suspects = (
-            np.array([c.name in faulty for c in optics], bool) if faulty else weak & (len(stretches) == 1)
+        if len(window) == 1 and (run := self._sound_alone(window[0])):
+            return [run]
+        fit = learning.from_calibration(
+            pooled(thinned(window, config.fitted), config, calibrated=True), weights
         )
+        stretches = [Stretch(0, 1, None)]
+        if len(window) > 1:
+            stretches = planner.follow(0, len(window), Rig.of_calibration(fit), given=True)
+        # Scenes too few to find a camera afresh can still show that a usual mistake was made.
+        weak = fit.agreement.each(fit.agreement.fit) < config.convincing_evidence / 2
+        suspects = weak & fit.agreement.sightings.any(axis=1) & (len(stretches) == 1)
+        if never := self._never_held(stretches):
+            suspects = np.isin(fit.grouping.problem.boxes.names, list(never))
         causes = diagnosis(window, fit, suspects, weights, config) if suspects.any() and not self.held else {}
-        stretches = [self._polished(window, stretch) for stretch in stretches]
-        return self._given(planner, stretches, "calibration", causes)
+        return self._given(planner, [self._polished(window, s) for s in stretches], "calibration", causes)
+
+    def _sound_alone(self, sample: Sample) -> Run | None:
+        """One calibrated scene, which has nothing to pool; None if it goes badly enough to examine."""
+        run = replace(self._alone([sample], CalibratedGeometry()), source="calibration")
+        (solution,), matched = run.solutions, np.mean([c.matched for c in run.health if c.boxes])
+        if min(matched, solution.confidence.mean()) > _SOUND and not solution.without_geometry:
+            self.held |= {camera.camera for camera in run.health}
+        return run if self.held or len(sample[0]) < _FEWEST_EXAMINED else None
+
+    def _never_held(self, stretches: list[Stretch]) -> frozenset[str]:
+        return frozenset.intersection(*(stretch.moved | stretch.idle for stretch in stretches)) - self.held
 
     def _polished(self, window: Sequence[Sample], stretch: Stretch) -> Stretch:
         """The stretch with its cameras refitted for matching, and its ground learned there alone."""
@@ -179,7 +162,7 @@ class _Solver:
     ) -> list[Run]:
         """Solve the stretches, and say what is wrong with their cameras."""
         runs = []
-        never = frozenset.intersection(*(stretch.moved | stretch.idle for stretch in stretches)) - self.held
+        never = self._never_held(stretches)
         for before, stretch in zip([None, *stretches], stretches, strict=False):
             samples = planner.samples[stretch.start : stretch.stop]
             if stretch.rig is not None:
@@ -204,8 +187,11 @@ class _Solver:
         scenes = [scene for scene, _ in samples]
         if isinstance(geometry, EstimatedGeometry) and says_nothing(thinned(samples, self.config.searched)):
             samples = [(scene, None) for scene in scenes]
-        found = [solve_scene(*sample, self.weights, geometry, self.config) for sample in samples]
+        found = list(shared_map(partial(self._scene, geometry), samples))
         return Run(scenes, found, "alone", _health(scenes, found, {}))
+
+    def _scene(self, geometry: Geometry | None, sample: Sample) -> Solution:
+        return solve_scene(*sample, self.weights, geometry, self.config)
 
     def _together(self, samples: Sequence[Sample], rig: Rig, idle: frozenset[str], source: Source) -> Run:
         """Solve scenes of one rig in batches, each with its own noise and scale of distances."""
@@ -216,28 +202,30 @@ class _Solver:
             to_map=rig.to_map * ~doubted[:, None, None],
             moved=rig.moved | idle,
         )
-        sizes = np.array([len(scene) for scene, _ in samples])
-        parts = -(-int(sizes.sum()) // max(min(_BATCH_BOXES, _BATCH_PAIRS // max(sizes.max(), 1)), 1))
         found: list[Solution] = []
         gains: dict[str, np.ndarray] = {}
-        for start, stop in pairwise(
-            np.linspace(0, len(samples), min(max(parts, 1), len(samples)) + 1).astype(int)
-        ):
-            boxes = rig.arrange(samples[start:stop], self.config)
-            setup, labels = rig.start(boxes, None, self.weights)
-            # Appearance does better than a camera that agrees with none; without it, that is the best guess.
-            setup = setup.without(np.isin(boxes.names, list(idle)) & (boxes.distances is not None))
-            scale = None if setup.known[boxes.view].all() else unlabelled_scale(boxes)[0]
-            problem = Problem(boxes, affinities(boxes, self.weights.distance_scale or scale), setup)
-            grouping = alternate(problem, replace(self.weights, distance_scale=None), labels, rig.refine, 3)
-            found += solutions(grouping, against_appearance(grouping), self.weights, rig)
-            agreement = Agreement.of(grouping)
-            for camera, *sums in zip(
-                boxes.optics, agreement.gain.sum(axis=1), agreement.sightings.sum(axis=1), strict=True
-            ):
-                gains[camera.name] = gains.get(camera.name, 0) + np.array(sums)
+        for solved, gained in shared_map(partial(self._batch, rig, idle), batches(samples)):
+            found += solved
+            gains |= {name: gains.get(name, 0) + sums for name, sums in gained.items()}
         scenes = [scene for scene, _ in samples]
         return Run(scenes, found, source, _health(scenes, found, gains if len(samples) > 1 else {}))
+
+    @one_blas_thread
+    def _batch(
+        self, rig: Rig, idle: frozenset[str], samples: Sequence[Sample]
+    ) -> tuple[list[Solution], dict[str, np.ndarray]]:
+        """The scenes' solutions, and the ``gains`` of `_health`."""
+        boxes = rig.arrange(samples, self.config)
+        setup, labels = rig.start(boxes, None, self.weights)
+        # Appearance does better than a camera that agrees with none; without it, that is the best guess.
+        setup = setup.without(np.isin(boxes.names, list(idle)) & (boxes.distances is not None))
+        scale = None if setup.known[boxes.view].all() else unlabelled_scale(boxes)[0]
+        problem = Problem(boxes, affinities(boxes, self.weights.distance_scale or scale), setup)
+        grouping = alternate(problem, replace(self.weights, distance_scale=None), labels, rig.refine, 3)
+        agreement = Agreement.of(grouping)
+        sums = np.column_stack([agreement.gain.sum(axis=1), agreement.sightings.sum(axis=1)])
+        gains = {camera.name: own for camera, own in zip(boxes.optics, sums, strict=True)}
+        return solutions(grouping, against_appearance(grouping), self.weights, rig), gains
 
 
 def _problems(run: Run, stretch: Stretch, before: Stretch | None, never: frozenset[str]) -> dict[str, str]:

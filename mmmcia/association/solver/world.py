@@ -57,6 +57,7 @@ class World:
         if world.frame is not None:
             homographies = world.homographies(boxes.optics) if homographies is None else homographies
             ground = map_positions(everyone, labels, homographies)
+            ground[~alone] = (centres[~alone] - world.frame[:, 3]) @ world.frame[:, :2]
             centres[alone] = ground[alone] @ world.frame[:, :2].T + world.frame[:, 2:] @ (
                 world.centre_height,
                 1,

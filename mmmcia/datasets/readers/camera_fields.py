@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from mmmcia.structures import Camera
 from mmmcia.utils.errors import InputError
@@ -109,6 +108,8 @@ def _camera(fields: dict[str, Any]) -> Camera:
 
 def _pose(fields: dict[str, Any]) -> tuple[np.ndarray, np.ndarray] | None:
     """The rotation and translation from the world to the camera, if the fields give them."""
+    from scipy.spatial.transform import Rotation  # slow to import, and crops have no cameras
+
     forms: list[str] = [name for name in ("world_to_camera", "camera_to_world", "pose") if name in fields]
     if len(forms := forms + [name for name in ("rvec", "tvec") if name in fields][:1]) > 1:
         raise InputError(f"{' and '.join(forms)} both give the pose; keep one")

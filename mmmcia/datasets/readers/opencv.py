@@ -14,6 +14,7 @@ from mmmcia.utils.files import read_text
 
 _MAX_ENTRIES = 5_000
 _MAX_DEPTH = 6
+_MAX_ALIASES = 30  # each can double what a file expands to
 
 
 def read_opencv_camera(*paths: Path) -> Camera:
@@ -26,20 +27,34 @@ def read_opencv_fields(*paths: Path) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for path in paths:
         text = _screened_text(path)
-        header = (
-            "" if text.startswith(("<", "%YAML")) else "%YAML:1.0\n"
-        )  # which OpenCV 4 needs, and ROS omits
-        try:
-            storage = cv2.FileStorage(header + text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-            content = _plain(storage.root(), _MAX_DEPTH)
-        except (cv2.error, SystemError) as error:  # the constructor wraps its cv2.error in a SystemError
-            parse = re.search(r"\(([0-9]+)\): (.+)'", str(error.__cause__))
-            place = f"{path}, line {int(parse[1]) - bool(header)}: {parse[2]};" if parse else f"{path}:"
-            raise InputError(f"{place} not an XML or YAML file that OpenCV's FileStorage reads") from error
+        opencv = text.startswith(("<", "%YAML")) or "!!opencv-" in text
+        content = _from_file_storage(text, path) if opencv else _from_yaml(text, path)
         if not isinstance(content, dict):
             raise InputError(f"{path}: holds no named fields")
         fields |= content
     return fields
+
+
+def _from_file_storage(text: str, path: Path) -> Any:
+    try:
+        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        return _plain(storage.root(), _MAX_DEPTH)
+    except (cv2.error, SystemError) as error:  # the constructor wraps its cv2.error in a SystemError
+        parse = re.search(r"\(([0-9]+)\): (.+)'", str(error.__cause__))
+        place = f"{path}, line {parse[1]}: {parse[2]};" if parse else f"{path}:"
+        raise InputError(f"{place} not an XML or YAML file that OpenCV's FileStorage reads") from error
+
+
+def _from_yaml(text: str, path: Path) -> Any:
+    """Plain YAML, as ROS writes it, of which OpenCV reads only a part."""
+    import yaml
+
+    if len(re.findall(r"\*\w", text)) > _MAX_ALIASES:
+        raise InputError(f"{path}: more than {_MAX_ALIASES} aliases, for a calibration")
+    try:
+        return next(yaml.safe_load_all(text), None)  # a printed ROS message ends in "---"
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path}: not YAML: {' '.join(str(error).split())[:200]}") from error
 
 
 def _screened_text(path: Path) -> str:

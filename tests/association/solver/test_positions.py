@@ -53,7 +53,7 @@ def test_every_object_has_a_position_also_one_seen_once(room):
     centres, ground = places(room, "positions"), places(room)
     once = np.concatenate([np.bincount(scene.codes())[scene.codes()] == 1 for scene, _ in room])
     assert once.sum() > 10 and np.abs(centres[:, 2] - 0.86).max() < 0.2
-    assert np.linalg.norm(centres[:, :2] - ground, axis=1).max() < 0.5
+    np.testing.assert_allclose(centres[:, :2], ground, atol=1e-9)
     ((scene, _),) = simulate_room(0, 1, people=1, missed=0)
     lone = solve_scene(replace(scene, views=scene.views[:1]), None).positions
     np.testing.assert_allclose(lone, solve_scene(scene, None).positions, atol=0.4)
@@ -61,7 +61,7 @@ def test_every_object_has_a_position_also_one_seen_once(room):
 
 def test_homographies_give_the_same_ground(room):
     flat = with_cameras(room, lambda camera: Camera.from_homography(-3 * camera.homography))
-    assert np.median(np.linalg.norm(places(flat) - places(room), axis=1)) < 0.02
+    assert np.median(np.linalg.norm(places(flat) - places(room), axis=1)) < 0.25  # feet are near edges
     np.testing.assert_array_equal(places(flat, "positions"), np.pad(places(flat), ((0, 0), (0, 1))))
 
 

@@ -180,3 +180,10 @@ def test_recordings_with_little_in_them_have_answers(options, calibrated):
 def test_an_unknown_choice_of_cameras_lists_the_choices():
     with pytest.raises(InputError, match="'auto', 'fixed' or 'moving', not 'still'"):
         solve_runs([], cameras="still")
+
+
+def test_a_camera_that_shows_in_one_scene_of_many_keeps_its_calibration():
+    samples = boxes_alone(simulate_room(0, 40, views=3))
+    samples = [(s if s.name == "7" else replace(s, views=s.views[:2]), None) for s, _ in samples]
+    (run,) = solved(samples, config=SolverConfig(fitted=(10, 1000)))
+    assert not run.solutions[7].without_geometry and run.health[2].matched > 0.7

@@ -146,7 +146,7 @@ def test_a_homography_takes_pixels_to_the_ground():
 
 ROS = """image_width: 640
 image_height: 480
-camera_name: left
+camera_name:
 camera_matrix:
   rows: 3
   cols: 3
@@ -155,7 +155,7 @@ distortion_model: equidistant
 distortion_coefficients:
   rows: 1
   cols: 4
-  data: [-0.04, 0.002, -0.003, 0.001]
+  data: [-0.04, 0.002, -0.003, 1e-05]
 rectification_matrix:
   rows: 3
   cols: 3
