@@ -101,6 +101,7 @@ def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
         )
         cues["vacancy"] = alone * np.minimum(places, 1)[boxes.image]
         cues["alone_margin"] = alone * own
+        cues["whole"] = ~alone * sizes / np.count_nonzero(boxes.counts, axis=0)[boxes.scene]
         cues["crowd"] = ~alone * np.log(boxes.counts.ravel()[boxes.image])
         cues["distinct"] = np.full(len(labels), _distinctness(grouping))
     return cues
@@ -134,6 +135,7 @@ def camera_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
         "encoder": unlabelled_scale(boxes)[1],
         "likeness": evidence.sum() / located - fit,  # and whether their matches look alike: a second witness
         "lag": np.minimum(own - evidence.sum() / located, 0),
+        "whole": np.sum(grouping.sizes * problem.located) / located / max(np.count_nonzero(boxes.counts), 1),
         "views": np.log(max(problem.has_camera.sum(), 1)),
         "room": np.clip(
             np.log(boxes.room).sum() / max(len(boxes), 1), *_ROOM
