@@ -102,7 +102,7 @@ def tables(val_labels: Path, val_embeddings: Path, test_labels: Path, test_embed
     for name, cues in CUES.items():
         weights = replace(fitted, geometry=fitted.geometry | dict.fromkeys(cues, 0.0))
         row(name, *(solve(*data, weights, source)[1][0] for source in sources))
-    for name, step in (("refining the layout", "refine"), ("second tries", "restart")):
+    for name, step in (("refining the set-up", "refine"), ("second tries", "restart")):
         row(name, *(solve(*data, fitted, lacking(source, step))[1][0] for source in sources))
 
     edges = [0.2, 0.5, 0.8, 0.95]

@@ -52,7 +52,7 @@ class Camera:
 
     @classmethod
     def from_projection(cls, projection: np.ndarray, size: tuple[int, int] | None = None) -> "Camera":
-        """From a (3, 4) matrix at any scale, by RQ decomposition (Hartley and Zisserman, section 6.2.4)."""
+        """From a (3, 4) matrix at any scale, by RQ decomposition."""
         from scipy.linalg import rq
 
         if np.linalg.matrix_rank(projection[:, :3]) < 3:

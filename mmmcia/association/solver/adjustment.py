@@ -1,7 +1,7 @@
 """Bundle adjustment: fitting a set-up to grouped boxes, by expectation maximisation with Student residuals.
 
-Objects' states are the hidden variables. Since the equations are bilinear, each step is linear, as in
-alternating least squares (Triggs et al., "Bundle adjustment: a modern synthesis", 2000, section 7).
+Objects' states are the hidden variables, and cameras take damped Gauss–Newton steps with the states
+eliminated (Triggs et al., "Bundle adjustment: a modern synthesis", 2000).
 """
 
 from dataclasses import replace
