@@ -15,7 +15,7 @@ from mmmcia.tracking.consensus import settled_pieces
 from mmmcia.tracking.matching import inverse_2d
 from mmmcia.tracking.observations import Chains, Observations, renumber, starts_of, sum_by
 from mmmcia.tracking.pace import pace_of
-from mmmcia.tracking.screening import ScoreScale, believed, clearness, screen
+from mmmcia.tracking.screening import ScoreScale, clearness, screen
 from mmmcia.tracking.tracklets import Edges, find_tracklets
 
 
@@ -62,7 +62,8 @@ def track_recording(
     found = cluster(pieces, seen, tracklets, placed, *learn_appearance(pieces), config)
 
     labels = _one_box_an_image(seen, found.labels, found.confidence, tracklets.chains.labels)
-    kept = believed(seen, labels, scale, config.min_duration)
+    belief = np.bincount(labels, scale.belief(seen.scores) * seen.intervals[seen.camera])
+    kept = belief[labels] >= config.min_duration - 1e-6
     tracks, confidence, points = (
         np.full(len(everything), -1),
         np.full(len(everything), np.nan),

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from mmmcia.structures import box_centres
-from mmmcia.tracking.observations import Observations, pairs_in_ranges, renumber, sum_by
+from mmmcia.tracking.observations import Observations, pairs_in_ranges
 
 _DUPLICATE = 0.7  # overlap with a stronger box from which a detection is a second box on one object
 _PART = 0.5  # share of a weak detection inside a stronger one from which it is probably a part of it
 _START_SCORES = 0.5, 0.9
-_AT_REST, _CLUTTER = 0.5, 0.2  # a mostly weak track that strays by fewer sizes needs that mean belief
 
 
 class ScoreScale(NamedTuple):
@@ -67,18 +65,3 @@ def clearness(seen: Observations, scale: ScoreScale) -> np.ndarray:
     return (
         (seen.scores >= scale.start) * (1 - seen.hidden) ** 2 * ~np.isnan(seen.embeddings[:, :1]).any(axis=1)
     )
-
-
-def believed(seen: Observations, labels: np.ndarray, scale: ScoreScale, min_duration: float) -> np.ndarray:
-    """(N,) whether each box's track has enough strong boxes.
-
-    A chair that passes for a person now and then gets them in the end, so a track at rest needs them often.
-    """
-    seconds, count = seen.intervals[seen.camera], labels.max() + 1
-    belief, duration = np.bincount(labels, scale.belief(seen.scores) * seconds), np.bincount(labels, seconds)
-    views, centres = renumber(labels * len(seen.spans) + seen.camera), box_centres(seen.boxes)
-    means = sum_by(views, centres, views.max() + 1) / np.bincount(views)[:, None]
-    strayed = np.linalg.norm(centres - means[views], axis=1) / seen.size
-    resting = np.bincount(labels, strayed, count) / np.bincount(labels) < _AT_REST
-    resting &= np.bincount(labels, seen.scores >= scale.start) < np.bincount(labels) / 2
-    return (belief >= np.maximum(min_duration, resting * _CLUTTER * duration) - 1e-6)[labels]

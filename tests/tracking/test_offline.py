@@ -142,17 +142,6 @@ def test_weak_detections_continue_a_track_and_start_none():
     assert found.tracks.tolist() == [0, -1] * 100
 
 
-@pytest.mark.parametrize(("strong", "kept"), [(10, False), (150, True)])
-def test_something_at_rest_must_often_be_strong(strong, kept):
-    times = np.arange(200) / 10
-    found = track(
-        observations(
-            np.zeros(200), times, walking(times, speed=0), np.where(np.arange(200) < strong, 0.9, 0.4)
-        )
-    )
-    assert set(found.tracks) == {0 if kept else -1}
-
-
 def test_classes_never_share_a_track():
     times = np.arange(40) / 10
     seen = replace(observations(np.zeros(40), times, walking(times)), classes=np.arange(40) // 20)
