@@ -53,6 +53,15 @@ class Agreement:
         return holds & (holds.sum() > 1)
 
     @property
+    def trust(self) -> np.ndarray:
+        """(V,) under 1 for a camera that agrees poorly where it should see the others' objects."""
+        config, shared = self.config, np.minimum(self.sightings, self.expected).sum(axis=1)
+        # Where nothing moves there is no gain, so a good fit counts too.
+        level = np.maximum(self.gain.sum(axis=1), self.fit.sum(axis=1) / 2) / np.maximum(shared, 1)
+        trust = np.interp(level / config.least_agreement, [0.5, 2.5], [config.idle_certainty, 1])
+        return np.where(shared >= config.stretch_sightings, trust, 1)
+
+    @property
     def lags(self) -> np.ndarray:
         """(V,) the cameras worth another try: those that do not hold, or are well behind the best."""
         lags = ~self.holds | (self.net < self.config.lagging_share * self.net.max(initial=0))

@@ -87,7 +87,7 @@ class SolverConfig:
     suspect_share: float = 0.35  # of that level, under which a stretch of scenes is examined
     suspect_evidence: float = 15.0  # by which the stretch must fall short in all
     moved_ratio: float = 2.0  # by which a camera found afresh must agree better, for the old one to be wrong
-    idle_certainty: float = 0.6  # of a camera that should see the others' objects and agrees with none
+    idle_certainty: float = 0.7  # of a camera that should see the others' objects and agrees with none
     window: tuple[int, int] = (5_000, 50_000)  # scenes and boxes, at most, that are pooled at a time
     stream_scenes: int = 256  # the same for a stream of unknown length, whose results wait that long
     seed_scenes: tuple[int, ...] = (12, 48)  # on which a run's rig is sought, where cameras move

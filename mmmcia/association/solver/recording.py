@@ -19,7 +19,7 @@ from mmmcia.association.solver.estimated import EstimatedGeometry
 from mmmcia.association.solver.evidence import against_appearance
 from mmmcia.association.solver.geometry import Geometry
 from mmmcia.association.solver.health import CameraHealth, diagnosis
-from mmmcia.association.solver.learning import thinned
+from mmmcia.association.solver.learning import Fit, thinned
 from mmmcia.association.solver.rig import Rig, pooled
 from mmmcia.association.solver.runs import Planner, Stretch
 from mmmcia.association.solver.solve import Solution, alternate, solutions, solve_scene
@@ -123,7 +123,9 @@ class _Solver:
 
     def _calibrated(self, planner: Planner) -> list[Run]:
         window, weights, config = planner.samples, self.weights, self.config
-        if len(window) == 1 and (run := self._sound_alone(window[0])):
+        # Where the calibration changes every few scenes, pooling costs far more than it brings.
+        few = len(window) <= (config.seed_scenes[0] if self.held else 1)
+        if few and (run := self._sound_alone(window)):
             return [run]
         fit = learning.from_calibration(
             pooled(thinned(window, config.fitted), config, calibrated=True), weights
@@ -137,24 +139,28 @@ class _Solver:
         if never := self._never_held(stretches):
             suspects = np.isin(fit.grouping.problem.boxes.names, list(never))
         causes = diagnosis(window, fit, suspects, weights, config) if suspects.any() and not self.held else {}
-        return self._given(planner, [self._polished(window, s) for s in stretches], "calibration", causes)
+        return self._given(
+            planner, [self._polished(window, s, fit) for s in stretches], "calibration", causes
+        )
 
-    def _sound_alone(self, sample: Sample) -> Run | None:
-        """One calibrated scene, which has nothing to pool; None if it goes badly enough to examine."""
-        run = replace(self._alone([sample], CalibratedGeometry()), source="calibration")
-        (solution,), matched = run.solutions, np.mean([c.matched for c in run.health if c.boxes])
-        if min(matched, solution.confidence.mean()) > _SOUND and not solution.without_geometry:
+    def _sound_alone(self, samples: Sequence[Sample]) -> Run | None:
+        """Calibrated scenes solved one by one; None if that goes badly enough to pool or to examine them."""
+        run = replace(self._alone(samples, CalibratedGeometry()), source="calibration")
+        stated = np.concatenate([solution.confidence for solution in run.solutions]).mean()
+        if min(stated, *(camera.matched for camera in run.health if camera.boxes)) > _SOUND:
             self.held |= {camera.camera for camera in run.health}
-        return run if self.held or len(sample[0]) < _FEWEST_EXAMINED else None
+            return run
+        return run if len(samples) == 1 and (self.held or len(samples[0][0]) < _FEWEST_EXAMINED) else None
 
     def _never_held(self, stretches: list[Stretch]) -> frozenset[str]:
         return frozenset.intersection(*(stretch.moved | stretch.idle for stretch in stretches)) - self.held
 
-    def _polished(self, window: Sequence[Sample], stretch: Stretch) -> Stretch:
+    def _polished(self, window: Sequence[Sample], stretch: Stretch, whole: Fit) -> Stretch:
         """The stretch with its cameras refitted for matching, and its ground learned there alone."""
         if stretch.rig is None or stretch.moved:
             return stretch
-        samples = window[stretch.start : stretch.stop]
+        if len(samples := window[stretch.start : stretch.stop]) == len(window):
+            return replace(stretch, rig=Rig.of_calibration(learning.polished(whole, self.weights)))
         return replace(stretch, rig=Rig.from_calibration(samples, self.weights, self.config))
 
     def _given(
@@ -223,6 +229,7 @@ class _Solver:
         problem = Problem(boxes, affinities(boxes, self.weights.distance_scale or scale), setup)
         grouping = alternate(problem, replace(self.weights, distance_scale=None), labels, rig.refine, 3)
         agreement = Agreement.of(grouping)
+        rig = replace(rig, certainty=np.minimum(rig.certainty, agreement.trust[: len(rig.optics)]))
         sums = np.column_stack([agreement.gain.sum(axis=1), agreement.sightings.sum(axis=1)])
         gains = {camera.name: own for camera, own in zip(boxes.optics, sums, strict=True)}
         return solutions(grouping, against_appearance(grouping), self.weights, rig), gains

@@ -95,6 +95,6 @@ def test_a_camera_that_turns_to_another_place_is_doubted(room):
     (run,) = solve_runs(samples)
     assert not run.contradicted and "agrees with no other camera" in problems([run])["4"]
     assert all(
-        scene.split(s.confidence)[3].max(initial=0) <= 0.6
+        scene.split(s.confidence)[3].max(initial=0) <= 0.7
         for scene, s in zip(run.scenes, run.solutions, strict=True)
     )
