@@ -78,7 +78,7 @@ class Setup:
         ``information`` (K, 4, 5) is summed over each object's boxes. ``belief`` (K, 1, 1) scales the prior.
         """
         precision = belief * self.precision
-        covariances = np.linalg.inv(information[:, :, :4] + precision)
+        covariances = np.linalg.inv(damped(information[:, :, :4] + precision, 1e-13))
         return apply(covariances, information[:, :, 4] + precision @ self.mean), covariances
 
 
