@@ -5,7 +5,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from benchmarks import association, commands, encoders, limit, retrieval, tracking
+from benchmarks import association, commands, encoders, limit, retrieval, scaling, tracking
 
 
 def main() -> None:
@@ -37,6 +37,7 @@ def main() -> None:
         "tracking-video-speed": partial(tracking.video_speed, args.work_dir),
         "tracking-speed": partial(tracking.speed, args.work_dir),
         "tracking-growth": partial(tracking.growth, args.work_dir),
+        "scaling": partial(scaling.embed, inputs),
         "start-up": commands.start_up,
         "commands": partial(commands.whole_commands, inputs),
     }

@@ -10,14 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from mmengine.config import Config
 
 from mmmcia.apis.runtimes import runtime_named
-from mmmcia.association.solver import SolverWeights
 from mmmcia.datasets.patches import LeftToDevice, Patches, start_loading, whole_view
 from mmmcia.datasets.uncut import decodes_jpegs
 from mmmcia.models.build import build_part
@@ -31,6 +30,9 @@ from mmmcia.utils.hardware import resolve_device
 from mmmcia.utils.progress import progress
 from mmmcia.utils.stack import SHIPPED_CONFIGS
 from mmmcia.utils.threads import parallel_map
+
+if TYPE_CHECKING:
+    from mmmcia.association.solver import SolverWeights
 
 Image = PathLike | np.ndarray
 _CROPS_AT_ONCE = 256
@@ -54,9 +56,8 @@ class Model:
         self.device = resolve_device(device or ("cpu" if runtime == "openvino" else None))
         self.cameras = tuple(encoder.cameras)
         self.width: int = encoder.head.out_channels
-        fitted = checkpoint["fitted"]
-        self.solver_weights = SolverWeights.from_dict(fitted["solver"]) if "solver" in fitted else None
-        self.cut: float | None = fitted.get("cut")
+        self._fitted = checkpoint["fitted"]
+        self.cut: float | None = self._fitted.get("cut")
         self._runtime = runtime_named(runtime)(encoder, self.patch.size, self.device, precision)
         self._left, self._cutter = (
             LeftToDevice(True, decodes_jpegs(self.device, precision)),
@@ -69,6 +70,12 @@ class Model:
         encoder = build_encoder(self._checkpoint, self._source)
         encoder.precision = "fp32"
         return encoder
+
+    @cached_property
+    def solver_weights(self) -> "SolverWeights | None":
+        from mmmcia.association.solver import SolverWeights  # it brings SciPy, which a search does without
+
+        return SolverWeights.from_dict(self._fitted["solver"]) if "solver" in self._fitted else None
 
     @cached_property
     def fingerprint(self) -> str:

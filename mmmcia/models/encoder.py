@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
+from mmengine.logging import print_log
 from mmengine.model import BaseModel, BaseModule
 from mmpretrain.models import ClsHead
 
@@ -94,21 +95,24 @@ class Encoder(BaseModel):
     def init_weights(self) -> None:
         if not self._is_init:
             super().init_weights()
-            self.load_pretrained()
+            for source in self.load_pretrained():
+                print_log(f"Loaded {source}", "current")
 
-    def load_pretrained(self) -> None:
-        """Load the weights that the config names. The model's own ``init_cfg`` has the last word."""
-        sources, timm = dict(self._sources), [m for m in self.modules() if isinstance(m, TimmBackbone)]
+    def load_pretrained(self) -> list[str]:
+        """Load and list the weights that the config names. The model's ``init_cfg`` has the last word."""
+        sources, loaded = dict(self._sources), []
         whole = sources.pop("", None)
-        for backbone in timm:
+        for backbone in (module for module in self.modules() if isinstance(module, TimmBackbone)):
             self.expect(PixelStatistics.of_timm(backbone.timm_model.pretrained_cfg))
             if backbone.checkpoint_path:
                 self.expect(load_pretrained(backbone, backbone.checkpoint_path))
+                loaded.append(backbone.checkpoint_path)
             elif backbone.pretrained:
                 backbone.download()
-        named = any(b.pretrained or b.checkpoint_path for b in timm) or any(map(_is_backbone, sources))
-        if self.pretrained and not named and not whole:
+                loaded.append(backbone.options["model_name"])
+        if self.pretrained and not (loaded or whole or any(map(_is_backbone, sources))):
             self.expect(load_pretrained(self.backbone, self.pretrained))
+            loaded.append(self.pretrained)
         for name, config in sources.items():
             part, source, prefix = self.get_submodule(name), config["checkpoint"], config.get("prefix")
             if _is_backbone(name):
@@ -116,9 +120,11 @@ class Encoder(BaseModel):
             else:
                 weights = state_of(read_source(source))
                 load_whole(part, under(prefix, weights) if prefix else weights, source)
+            loaded.append(source)
         if whole:
             content, prefix = read_source(whole["checkpoint"]), whole.get("prefix")
             start_from(self, under(prefix, state_of(content)) if prefix else content, whole["checkpoint"])
+        return loaded
 
     def expect(self, statistics: PixelStatistics | None) -> None:
         """Give the backbone the input that its weights were trained on, unless the config states another."""

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from mmengine.logging import print_log
 from mmengine.runner import CheckpointLoader
 from torch import nn
 
@@ -100,7 +99,6 @@ def load_pretrained(backbone: nn.Module, source: str, prefix: str | None = None)
     load_backbone(
         backbone, under(prefix, weights) if prefix else backbone_weights(weights) or weights, source
     )
-    print_log(f"The backbone starts from {source}", "current")
     if source in hub.REVISIONS:
         return None
     card = hub.timm_card(source)

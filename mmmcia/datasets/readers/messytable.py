@@ -7,7 +7,6 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from mmmcia.structures import Camera, Scene, View, natural_key
 from mmmcia.utils.errors import InputError
@@ -100,5 +99,7 @@ def read_difficulty(path: PathLike) -> dict[str, list[str]]:
 
 def _camera(intrinsic: list[float], extrinsics: tuple[float, ...]) -> Camera:
     """The file's extrinsics take the camera to the world; ours go the other way."""
+    from scipy.spatial.transform import Rotation  # slow to import, and crops have no cameras
+
     rotation = Rotation.from_euler("xyz", extrinsics[3:]).as_matrix().T
     return Camera(np.reshape(intrinsic, (3, 3)), rotation, -rotation @ extrinsics[:3])
