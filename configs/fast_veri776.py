@@ -13,7 +13,6 @@ model = dict(
         img_size=None,
         patch_size=14,
         layer_scale_init_value=1e-5,
-        drop_path_rate=0.1,
     ),
     neck=dict(type="mmmcia.ClassTokenNeck"),
     head=dict(
@@ -22,7 +21,7 @@ model = dict(
         num_classes=None,
         after_neck=True,
         loss_id=dict(type="mmmcia.IDLoss", smoothing=0.1),
-        loss_metric=dict(type="mmmcia.TripletLoss", soft_margin=True),
+        loss_metric=dict(type="mmmcia.ContrastiveLoss", temperature=0.05),
     ),
 )
 
