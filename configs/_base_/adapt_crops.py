@@ -20,6 +20,6 @@ val_evaluator = dict(type="mmmcia.PseudoLabelMetric")
 test_dataloader = test_evaluator = test_cfg = None
 del _data
 
-train_cfg = dict(max_epochs=20, val_begin=10**6)  # the hook validates
+train_cfg = dict(max_epochs=12, val_begin=10**6)  # the hook validates
 custom_hooks = [dict(type="mmmcia.PseudoLabelHook", interval=1)]
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))
