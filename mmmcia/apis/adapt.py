@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from mmmcia.engine.hooks import PseudoLabelHook
 from mmmcia.engine.state import last_checkpoint
 from mmmcia.models.checkpoint import check_buildable, read_checkpoint, rebuildable, write_checkpoint
 from mmmcia.retrieval.clustering import MAX_CROPS_IN_CAMERA
-from mmmcia.structures import Crops
+from mmmcia.structures import Crops, View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, read_arrays, write_arrays
 from mmmcia.utils.images import write_image
@@ -145,9 +145,16 @@ def _of_videos(sources: Any, folder: Path, tracking: dict[str, Any]) -> dict[str
     interval = _MOMENT
     while _count_crops(tracks.records, interval) > _MOST_TRACKED_CROPS:
         interval *= 1.5
+    views = tracked_views(tracks, sources, frame_rate=tracking.get("frame_rate") or 25)
+    return save_crops(views, folder, interval)
+
+
+def save_crops(
+    views: Iterable[tuple[float, View]], folder: Path, interval: float = _MOMENT
+) -> dict[str, np.ndarray]:
+    """The arrays of `UnlabelledCrops`, from timed views: one crop of an identity each ``interval``."""
     rows: list[tuple[str, str, str, float]] = []
     taken, cutter = set(), JointPatchGeneration(zoom_out=1)
-    views = tracked_views(tracks, sources, frame_rate=tracking.get("frame_rate") or 25)
     for time, view in progress(views, "Cutting crops"):
         assert view.identities is not None and isinstance(view.image, np.ndarray)
         for identity, (x1, y1, x2, y2) in zip(

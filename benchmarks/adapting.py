@@ -1,0 +1,119 @@
+"""What ``mmmcia adapt`` gains on real data: python -m benchmarks.adapting crops|videos"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.tracking import DATA
+from mmmcia import apis
+from mmmcia.apis.adapt import save_crops
+from mmmcia.apis.model import Model, untrained
+from mmmcia.association.protocol import score_association
+from mmmcia.cli.output import print_figures
+from mmmcia.datasets.readers.footage import open_footage
+from mmmcia.datasets.readers.sources import open_table
+from mmmcia.datasets.readers.splits import crops_of_split
+from mmmcia.engine import run
+from mmmcia.engine.state import last_checkpoint
+from mmmcia.retrieval.scores import Embedded, score_leave_one_out
+from mmmcia.structures import Scene
+from mmmcia.utils.files import write_arrays
+from mmmcia.utils.stack import SHIPPED_CONFIGS
+
+_QUIET = {"log_level": "ERROR"}
+_TERRACE, _CAMERAS, _FIRST_FRAMES = DATA / "rigs/terrace", ("c0", "c1"), 1200
+
+
+def crops(work: Path) -> dict[str, Any]:
+    """WARD's training crops, whose identities `adapt` does not read. Scored on the other two splits."""
+    table, rows = open_table(DATA / "ward/crops.csv"), {}
+    rounds = apis.adapt(
+        table, work / "ward.pth", split="train", work_dir=work / "ward", resume=True, options=_QUIET
+    )
+    print_figures("Rounds", {str(own["step"]): own for own in rounds})
+    model = apis.load_model(work / "ward.pth")
+    for split in ("val", "test"):
+        held = crops_of_split(table, split)
+        embeddings = model.embed(held.images)
+        rows[split] = score_leave_one_out(Embedded(embeddings, held.identities, held.cameras))
+        unit = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
+        same, elsewhere = held.identities[:, None] == held.identities, held.cameras[:, None] != held.cameras
+        found = unit @ unit.T >= model.cut
+        rows[split]["present and missed"] = 100 * float(1 - (found & same & elsewhere).any(1).mean())
+        rows[split]["absent and matched"] = 100 * float((found & ~same).any(1).mean())
+    return rows
+
+
+def videos(work: Path) -> dict[str, Any]:
+    """Terrace's first 1,200 frames, by their tracks and by their true identities. Scored on the rest."""
+    sources, labelled = [_TERRACE / f"{camera}.mp4" for camera in _CAMERAS], _labelled_scenes()
+    early, late = (
+        _rows_where(work / f"{name}.csv", "detections.csv", name == "early") for name in ("early", "late")
+    )
+    apis.adapt(
+        sources, work / "tracks.pth", boxes=early, work_dir=work / "tracks", resume=True, options=_QUIET
+    )
+    first = ((int(s.name) / 25, view) for s in labelled if int(s.name) < _FIRST_FRAMES for view in s.views)
+    write_arrays(data := work / "truth/crops.npz", **save_crops(first, work / "truth"))
+    config = run.configure(
+        SHIPPED_CONFIGS / "_base_/adapt_tracks.py", _QUIET, data_root=data, work_dir=data.parent
+    )
+    trained = run.train(config, last_checkpoint(data.parent) is not None)
+    models = {
+        "DINOv2, as it starts": Model(untrained(trained.cfg), "DINOv2", None, "auto", "torch"),
+        "adapted": apis.load_model(work / "tracks.pth"),
+        "true identities": apis.load_model(last_checkpoint(data.parent)),
+    }
+    scenes = [scene for scene in labelled if int(scene.name) >= _FIRST_FRAMES]
+    labels, rows = _rows_where(work / "labels.csv", "labels.csv", False), {}
+    for name, model in {"no model": None, **models}.items():
+        apis.track(sources, work / "out.csv", boxes=late, model=model)
+        rows[name] = {"IDF1": apis.score_tracking(labels, work / "out.csv", _CAMERAS)["IDF1"]}
+        if model is not None:
+            rows[name]["AP"] = score_association(scenes, list(model.embed_each(s.views for s in scenes)))[
+                "AP"
+            ]
+    return rows
+
+
+def _labelled_scenes() -> list[Scene]:
+    scenes = open_table(_TERRACE / "labels.csv").scenes()
+    wanted, footage = (
+        {int(scene.name) for scene in scenes},
+        open_footage([_TERRACE / f"{c}.mp4" for c in _CAMERAS], 25),
+    )
+    frames = {
+        (c, str(n)): image for c, own in footage.items() for n, _, image in own.frames(wanted.__contains__)
+    }
+
+    def with_images(scene: Scene) -> Scene:
+        views = (view for view in scene.views if view.camera in _CAMERAS)
+        return Scene(
+            scene.name, tuple(replace(v, image=frames[v.camera, scene.name], size=(360, 288)) for v in views)
+        )
+
+    return list(map(with_images, scenes))
+
+
+def _rows_where(out: Path, name: str, early: bool) -> Path:
+    header, *lines = (_TERRACE / name).read_text().splitlines(True)
+    out.write_text(
+        header + "".join(line for line in lines if (int(line.split(",")[0]) < _FIRST_FRAMES) == early)
+    )
+    return out
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("input", choices=("crops", "videos"))
+    parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/adapting"))
+    args = parser.parse_args()
+    args.work_dir.mkdir(parents=True, exist_ok=True)
+    print_figures(args.input, (crops if args.input == "crops" else videos)(args.work_dir))
+
+
+if __name__ == "__main__":
+    main()
