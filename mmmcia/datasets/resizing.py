@@ -45,7 +45,7 @@ def resize_windows(
     for run in _runs(shapes):
         rows, columns = shapes[run].max(0).tolist()
         offsets = torch.arange(rows, device=device).minimum(tall[run, None] - 1) * stride[run, None]
-        windows = pixels.unfold(0, 3 * columns, 1).index_select(0, (first[run, None] + offsets).flatten())
+        windows = pixels.unfold(0, 3 * columns, 1)[(first[run, None] + offsets).flatten()]
         planes = (
             windows.view(-1, rows, columns, 3)
             .transpose(2, 3)

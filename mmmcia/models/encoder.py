@@ -55,7 +55,7 @@ class Encoder(BaseModel):
         pretrained: str | None = None,
         precision: str = "auto",
         flip: bool = False,
-        cuda_graphs: bool = True,
+        cuda_graphs: bool = False,
         data_preprocessor: dict[str, Any] | None = None,
         init_cfg: dict[str, Any] | None = None,
         trained: bool = False,
