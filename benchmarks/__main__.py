@@ -5,7 +5,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from benchmarks import association, commands, encoders, limit, retrieval, scaling, tracking
+from benchmarks import association, commands, encoders, limit, retrieval, rigs, scaling, tracking
 
 
 def main() -> None:
@@ -32,6 +32,7 @@ def main() -> None:
         "gallery": retrieval.gallery,
         "association-scores": partial(association.scores, inputs),
         "growth": partial(association.growth, inputs),
+        "rigs": partial(rigs.rigs, tracking.DATA),
         "tracking": partial(tracking.accuracy, args.work_dir),
         "tracking-videos": partial(tracking.videos, args.work_dir),
         "tracking-video-speed": partial(tracking.video_speed, args.work_dir),

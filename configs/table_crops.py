@@ -6,8 +6,9 @@ data_root = None
 layout = "table"
 patch_cells = dict(count=50)
 
-train_dataloader = dict(sampler=dict(identities=24, instances=2))
+train_dataloader = dict(sampler=dict(identities=12, instances=4))
 val_dataloader = dict(dataset=dict(split="val"))
 test_dataloader = dict(dataset=dict(split="test"))
 train_cfg = dict(max_epochs=12, val_interval=6)
-optim_wrapper = dict(optimizer=dict(lr=6e-5))
+# In a run this short, the lower layers must learn as fast as the upper.
+optim_wrapper = dict(optimizer=dict(lr=4e-5), paramwise_cfg=dict(layer_decay_rate=1.0))

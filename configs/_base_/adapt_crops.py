@@ -21,5 +21,6 @@ test_dataloader = test_evaluator = test_cfg = None
 del _data
 
 train_cfg = dict(max_epochs=12, val_begin=10**6)  # the hook validates
+optim_wrapper = dict(optimizer=dict(lr=6e-5), paramwise_cfg=dict(layer_decay_rate=0.8))
 custom_hooks = [dict(type="mmmcia.PseudoLabelHook", interval=1)]
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))
