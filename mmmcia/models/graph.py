@@ -1,5 +1,7 @@
 """The parts that HRCN's two branches share: maps to nodes, and the graph relation module."""
 
+from typing import cast
+
 import torch
 from torch import nn
 
@@ -34,7 +36,7 @@ class MapToNode(nn.Module):
         positions = int(x.shape[1])
         x = linear(x if region is None else x.index_select(1, region))
         # A zeroed position projects to the bias, which needs no product. In training, BN must still see it.
-        bias, outside = linear.get_parameter("bias"), positions - int(x.shape[1])
+        bias, outside = cast(nn.Linear, linear).bias, positions - int(x.shape[1])
         if outside and self.training:
             x, outside = torch.cat([x, bias.to(x.dtype).expand(x.shape[0], outside, -1)], 1), 0
         # In fp32: the means differ little between crops, so the next BN would magnify their rounding.

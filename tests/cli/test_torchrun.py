@@ -18,7 +18,7 @@ PROGRAM = """
 import contextlib, io, json, os, sys
 from torch import distributed
 from mmmcia.apis import Model
-from mmmcia.association.solver import recording
+from mmmcia.association.solver import recording, windows
 from mmmcia.cli import main
 
 embedded, embed_each = [], Model.embed_each
@@ -26,7 +26,7 @@ Model.embed_each = lambda self, groups: (embedded.append(len(e)) or e for e in e
 solved, solve_scene, alternate = [], recording.solve_scene, recording.alternate
 recording.solve_scene = lambda *arguments: solved.append(1) or solve_scene(*arguments)
 recording.alternate = lambda *arguments: solved.append(1) or alternate(*arguments)
-recording._BATCH_BOXES = 100  # a batch for each scene
+windows._BATCH_BOXES = 100  # a batch for each scene
 distributed.init_process_group("gloo")
 results = {}
 for name, command in json.loads(sys.argv[1]).items():
@@ -88,7 +88,7 @@ def ranks(folder, commands):
 def alone(mmmcia, folder, commands, monkeypatch):
     """Run a command in this process, on as many threads as each rank has."""
     monkeypatch.chdir(folder / "alone")
-    monkeypatch.setattr("mmmcia.association.solver.recording._BATCH_BOXES", 100)
+    monkeypatch.setattr("mmmcia.association.solver.windows._BATCH_BOXES", 100)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield lambda name: mmmcia(*commands[name])

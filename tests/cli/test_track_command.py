@@ -215,7 +215,7 @@ def test_a_stream_that_stalls_ends_and_the_others_go_on(stream, monkeypatch):
 
 @pytest.mark.parametrize("online", [False, True])
 def test_ctrl_c_on_a_stream_keeps_what_was_tracked(stream, online):
-    replay, calls = replaying(["cam1"]), []
+    replay, calls, handler = replaying(["cam1"]), [], signal.getsignal(signal.SIGINT)
 
     def detector(images):
         calls.extend(images)
@@ -226,7 +226,7 @@ def test_ctrl_c_on_a_stream_keeps_what_was_tracked(stream, online):
     tracks = apis.track({"cam1": stream}, "out.csv", detector=detector, online=online, video="out.mp4")
     assert {int(row["scene"]) for row in rows("out.csv") if row["track_id"]} >= set(range(5, 40))
     assert tracks.records["time"] == pytest.approx(tracks.records["frame"] / 10)
-    assert len(calls) == 40 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert len(calls) == 40 and signal.getsignal(signal.SIGINT) is handler
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_two_processes_on_a_gpu_learn_what_one_does(mmmcia, data_of):
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(node, "01"))
-    mmmcia("train", TINY["association"], *given, "--work-dir", "one", "--device", "cpu")
+    mmmcia("train", TINY["association"], *given, "--work-dir", "one")
     torch.testing.assert_close(weights("two"), weights("one"), atol=1e-4, rtol=1e-3)
 
 
