@@ -4,7 +4,8 @@ _base_ = "fast_veri776.py"
 
 data_root = None
 layout = "table"
-patch_cells = dict(count=50)
+patch_cells = dict(count=100)
+model = dict(flip=True)
 
 train_dataloader = dict(sampler=dict(identities=12, instances=4))
 val_dataloader = dict(dataset=dict(split="val"))

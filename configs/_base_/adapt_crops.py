@@ -1,13 +1,15 @@
 # What `mmmcia adapt` runs on crops: before each epoch, it clusters them into identities.
 _base_ = "../table_crops.py"
 
+patch_cells = dict(count=50)  # every epoch embeds all the crops anew
 model = dict(
+    flip=False,
     head=dict(
         after_neck=False,
         normalise=True,
         loss_id=None,
         loss_metric=dict(_delete_=True, type="mmmcia.ContrastiveLoss", temperature=0.1),
-    )
+    ),
 )
 
 _data = dict(type="mmmcia.UnlabelledCrops", data_root=None, patch=None)
