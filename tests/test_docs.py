@@ -1,4 +1,8 @@
-"""The docs' examples run, their commands parse, and their links lead somewhere."""
+"""The docs' examples give what their pages say, their commands parse, and their links lead somewhere.
+
+`example_checks` judges what each command wrote. A Python example checks itself, by an ``assert`` or by a
+comment after ``print(...)`` that gives its output, or else its page has a check there.
+"""
 
 import json
 import re
@@ -9,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from example_checks import AFTER_COMMAND, AFTER_PAGE
 from support import ROOT
 
 from mmmcia.cli.parser import build_parser
@@ -66,16 +71,23 @@ def readers_files(scenes_root, crops_table, trained, golden):
     not (find_spec("onnxruntime") and find_spec("pytorch_grad_cam")), reason="needs the extras"
 )
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_examples_run(page, readers_files, mmmcia, request):
+def test_examples_run(page, readers_files, mmmcia, request, capsys):
     if page.name == "tracking.md":
         shutil.copytree(request.getfixturevalue("recording"), ".", dirs_exist_ok=True)
     for language, block in blocks(page):
         if language == "python":
+            capsys.readouterr()
             exec(block, readers_files)
+            if stated := re.findall(r"^print\(.*\)  # (.*)", block, re.M):
+                assert capsys.readouterr().out.splitlines() == stated
+            assert stated or "assert " in block or page.name in AFTER_PAGE, f"nothing checks {block}"
         for command in commands(block):
-            build_parser().parse_args(shlex.split(command))
+            arguments = build_parser().parse_args(words := shlex.split(command))
             if not NOT_RUN.search(command):
-                mmmcia(*shlex.split(command))
+                name = " ".join(words[:2]) if words[0] == "score" else words[0]
+                AFTER_COMMAND[name](arguments, mmmcia(*words))
+    if page.name in AFTER_PAGE:
+        AFTER_PAGE[page.name](readers_files)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
