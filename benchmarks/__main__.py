@@ -5,7 +5,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from benchmarks import association, commands, encoders, limit, retrieval, rigs, scaling, tracking
+from benchmarks import association, calls, commands, encoders, limit, retrieval, rigs, scaling, tracking
 
 
 def main() -> None:
@@ -39,8 +39,9 @@ def main() -> None:
         "tracking-speed": partial(tracking.speed, args.work_dir),
         "tracking-growth": partial(tracking.growth, args.work_dir),
         "scaling": partial(scaling.embed, inputs),
-        "start-up": commands.start_up,
-        "commands": partial(commands.whole_commands, inputs),
+        "start-up": partial(commands.start_up, inputs),
+        **{f"commands-{size}": partial(commands.whole_commands, inputs, size) for size in commands.SIZES},
+        "calls": partial(calls.calls, inputs),
     }
     if unknown := set(args.jobs) - set(jobs):
         parser.error(f"no job named {', '.join(unknown)}; choose from {', '.join(jobs)}")

@@ -1,48 +1,40 @@
-"""``embed`` on two processes of one core each, against one process on one core (Linux, with taskset)."""
+"""``embed`` on two processes of one core each, against one process on one core (Linux)."""
 
 import os
-import subprocess
-import sys
-import time
-from itertools import cycle, islice
+import shutil
+from functools import partial
+from itertools import cycle
 
 import numpy as np
 
+from benchmarks.commands import run_python
 from benchmarks.encoders import Inputs
 from benchmarks.timing import Figures, beside
-from mmmcia.datasets.readers.table import read_table, write_table
 
 _TORCHRUN = "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node", "2"
 
 
-def embed(inputs: Inputs, counts: tuple[int, int] = (512, 4096)) -> Figures:
-    """HRCN on few and on many crops, by whole commands. ``without start-up`` compares their differences."""
-    few, many = (_both(inputs, count) for count in counts)
-    rest = [{"seconds": more["seconds"] - less["seconds"]} for less, more in zip(few, many, strict=True)]
-    names = *(f"{count} crops" for count in counts), "without start-up"
-    return {
-        name: beside(one, torchrun=two) for name, (one, two) in zip(names, (few, many, rest), strict=True)
-    }
+def embed(inputs: Inputs, count: int = 1000) -> Figures:
+    """HRCN on a folder of crops, by whole commands.
 
-
-def _both(inputs: Inputs, count: int) -> list[Figures]:
+    Two things keep the speed-up under 2: ``idle_seconds``, for which a core waits, and the growth of
+    ``cpu_seconds``, from starting twice and from cores that slow each other down.
+    """
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
         raise RuntimeError("this job needs two cores")
-    table, outputs = inputs.folder / "scaling.csv", [inputs.folder / f"scaling{n}.npz" for n in (1, 2)]
-    images = islice(cycle(read_table(inputs.crops).crops().images.tolist()), count)
-    write_table(table, ["image"], ([image] for image in images))
-    command = "-m", "mmmcia", "embed", table, "--model", inputs.model("hrcn_veri776"), "--device", "cpu"
-    sides = [
-        _timed(cores[:1], *command, "--out", outputs[0]),
-        _timed(cores[:2], *_TORCHRUN, *command, "--out", outputs[1]),
-    ]
+    folder, outputs = inputs.folder / f"scaling_{count}", [inputs.folder / f"scaling{n}.npz" for n in (1, 2)]
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, crop in zip(range(count), cycle(sorted(inputs.crops.parent.rglob("*.jpg")))):
+        shutil.copyfile(crop, folder / f"{number}.jpg")
+    command = "-m", "mmmcia", "embed", folder, "--model", inputs.model("hrcn_veri776"), "--device", "cpu"
+    one = _timed(cores[:1], *command, "--out", outputs[0])
+    two = _timed(cores[:2], *_TORCHRUN, *command, "--out", outputs[1])
     np.testing.assert_array_equal(*(np.load(output)["embedding"] for output in outputs))
-    return sides
+    return beside(one, torchrun=two)
 
 
 def _timed(cores: list[int], *arguments: object) -> Figures:
-    command = ["taskset", "--cpu-list", ",".join(map(str, cores)), sys.executable, *map(str, arguments)]
-    started = time.perf_counter()
-    subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=subprocess.DEVNULL, check=True)
-    return {"seconds": time.perf_counter() - started}
+    environment, pin = os.environ | {"OMP_NUM_THREADS": "1"}, partial(os.sched_setaffinity, 0, cores)
+    figures = run_python(*arguments, env=environment, preexec_fn=pin)
+    return figures | {"idle_seconds": len(cores) * figures["seconds"] - figures["cpu_seconds"]}
