@@ -9,11 +9,11 @@ import numpy as np
 
 from mmmcia.tracking.colocation import KINDS_A_GROUND, Placed, velocities
 from mmmcia.tracking.ground import USUAL_NOISE, Located, Perspective, foot_points, locate
-from mmmcia.tracking.observations import Chains, Observations
+from mmmcia.tracking.groups import Chains
+from mmmcia.tracking.observations import Observations
 
-_VELOCITY_NOISE = (
-    0.2**2
-)  # variance by which two cameras' velocities of one object differ, besides their boxes' noise
+# The variance by which two cameras' velocities of one object differ, besides their boxes' noise.
+_VELOCITY_NOISE = 0.2**2
 
 
 class KnownCamera(NamedTuple):
@@ -57,8 +57,7 @@ class Cameras:
         )
         if not known:
             return found
-        # Of the two moves that a box's size causes on the ground, the shorter is across the view, and true to
-        # scale.
+        # Of the two moves on the ground that a box's size spans, the shorter is across the view, and true.
         sample = seen.select(np.flatnonzero(found.fixed[seen.camera])[:: 1 + len(seen) // 2000])
         unit = float(np.median(np.linalg.svd(found.locate(sample).axes, compute_uv=False)[:, 1]))
         homographies[list(known), :2] /= unit
@@ -83,6 +82,8 @@ class Cameras:
         return time + self.offsets[camera] + self.drifts[camera] * (time - self.middle)
 
     def locate(self, seen: Observations, clipped: np.ndarray | None = None) -> Located:
+        """The boxes on their cameras' grounds. (N, 4) ``clipped`` edges replace those of ``seen``."""
+
         def undistort(feet: np.ndarray) -> np.ndarray:
             for camera, own in self.known.items():
                 if own.undistort:
@@ -103,7 +104,9 @@ class Cameras:
         ticks = np.floor(exact + 0.5 + 1e-6).astype(int)
         points = located.points + moving * ((ticks - exact) * seen.tick)[:, None]
         covariances = located.covariances(self.noise[seen.camera])
-        unsure = np.einsum("naa->n", covariances) / np.maximum(span, 1e-3) ** 2 + _VELOCITY_NOISE
-        return Placed(
-            seen.camera, ticks - ticks.min(), self.kinds(seen), points, covariances, moving, unsure
-        ), located
+        velocity_variances = np.einsum("naa->n", covariances) / np.maximum(span, 1e-3) ** 2 + _VELOCITY_NOISE
+        kinds = self.kinds(seen)
+        placed = Placed(
+            seen.camera, ticks - ticks.min(), kinds, points, covariances, moving, velocity_variances
+        )
+        return placed, located

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmcia.tracking.matching import entries, match_log_odds, quadratic_2d, student, student_density_2d
-from mmmcia.tracking.observations import Chains, pairs_in_ranges, renumber
-from mmmcia.tracking.tracklets import Edges
+from mmmcia.tracking.densities import entries, quadratic_2d, student, student_density_2d
+from mmmcia.tracking.graph import Edges, match_log_odds
+from mmmcia.tracking.groups import Chains, pairs_in_ranges, renumber
 
 KINDS_A_GROUND = 1 << 20  # a kind is a ground's number times this, plus a class
 _VELOCITY_SPAN = 0.5  # seconds on either side of a box
-_STRAY = 0.01, 0.6**2  # share and variance of matches that a lens or uneven ground moves apart
+_STRAY_SHARE, _STRAY_VARIANCE = 0.01, 0.6**2  # of the matches that a lens or uneven ground moves apart
 _VELOCITY_SHARE = 0.5  # of the velocities' evidence that counts: neighbouring frames share it
-_ROOM = 80.0  # square sizes of ground for each object that only one of two cameras sees
+_NEGLIGIBLE = -2.5  # log ratio under which a pair is dropped
+_AREA_AN_OBJECT = 80.0  # square sizes of ground for each object that only one of two cameras sees
 
 
 class Placed(NamedTuple):
@@ -52,13 +53,17 @@ def log_ratio_of_places(
     usual = student_density_2d(distances, determinant)
     # The same with the strays' variance added on both axes.
     stray = student_density_2d(
-        distances + _STRAY[1] * (x * x + y * y), determinant + _STRAY[1] * (xx + yy + _STRAY[1])
+        distances + _STRAY_VARIANCE * (x * x + y * y),
+        determinant + _STRAY_VARIANCE * (xx + yy + _STRAY_VARIANCE),
     )
-    return np.log(_ROOM * usual + _ROOM * _STRAY[0] * stray)
+    return np.log(_AREA_AN_OBJECT * usual + _AREA_AN_OBJECT * _STRAY_SHARE * stray)
 
 
 def colocated(placed: Placed, speed: float) -> Edges:
-    """The plausible pairs of simultaneous boxes, the first from the lower camera, with their log odds."""
+    """The plausible pairs of simultaneous boxes, the first from the lower camera, with their log odds.
+
+    ``speed`` is the prior variance of a velocity. A box has at most one partner in each other camera.
+    """
     cameras = placed.camera.max(initial=0) + 1
     moment = placed.moments()
     order = np.lexsort((placed.camera, moment))
@@ -66,20 +71,25 @@ def colocated(placed: Placed, speed: float) -> Edges:
     image = moment * cameras + camera
     x, y = placed.points[order].T.astype(np.float32)
     xx, xy, yy = entries(placed.covariances[order])
-    moving, unsure = placed.velocities[order], placed.velocity_variances[order]
-    reach = (20 * (xx + yy) + 3 * _STRAY[1]).astype(np.float32)
+    moving, velocity_variances = placed.velocities[order], placed.velocity_variances[order]
+    gate = (20 * (xx + yy) + 3 * _STRAY_VARIANCE).astype(np.float32)
     parts = []
     for i, j in pairs_in_ranges(
         np.searchsorted(image, image, "right"), np.searchsorted(moment, moment, "right")
     ):
         dx, dy = x[i] - x[j], y[i] - y[j]
-        near = np.flatnonzero(dx * dx + dy * dy < reach[i] + reach[j])
+        near = np.flatnonzero(dx * dx + dy * dy < gate[i] + gate[j])
         i, j = i[near], j[near]
         ratios = log_ratio_of_places(dx[near], dy[near], xx[i] + xx[j], xy[i] + xy[j], yy[i] + yy[j])
-        apart, alike = ((moving[i] - moving[j]) ** 2).sum(axis=1), unsure[i] + unsure[j]
-        ratios += _VELOCITY_SHARE * (
-            student(apart / alike, 2) - student(apart / (alike + 2 * speed), 2) + np.log1p(2 * speed / alike)
+        squares, variance = (
+            ((moving[i] - moving[j]) ** 2).sum(axis=1),
+            velocity_variances[i] + velocity_variances[j],
         )
-        parts.append(Edges(i, j, ratios).select(ratios > -2.5))
+        ratios += _VELOCITY_SHARE * (
+            student(squares / variance, 2)
+            - student(squares / (variance + 2 * speed), 2)
+            + np.log1p(2 * speed / variance)
+        )
+        parts.append(Edges(i, j, ratios).select(ratios > _NEGLIGIBLE))
     i, j, ratios = Edges.concatenate(parts)
     return Edges(order[i], order[j], match_log_odds(i * cameras + camera[j], j * cameras + camera[i], ratios))

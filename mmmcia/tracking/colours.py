@@ -24,8 +24,6 @@ def describe_colours(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     ]
     lab = cv2.cvtColor(np.concatenate(patches), cv2.COLOR_RGB2Lab).reshape(len(boxes), _STRIPES, -1, 3)
     ordered, quarter = np.sort(lab, axis=2).astype(np.float32), _ROWS * _COLUMNS // 4
-    lightness, chroma = (
-        np.log(ordered[:, :, quarter::quarter, 0] + 10) - np.log(128),
-        (ordered[:, :, 2 * quarter, 1:] - 128) / 10,
-    )
+    lightness = np.log(ordered[:, :, quarter::quarter, 0] + 10) - np.log(128)
+    chroma = (ordered[:, :, 2 * quarter, 1:] - 128) / 10
     return np.concatenate([lightness, chroma], axis=2).reshape(len(boxes), WIDTH)

@@ -7,11 +7,14 @@ import numpy as np
 from mmmcia.tracking.appearance import Appearance
 from mmmcia.tracking.colocation import Placed
 from mmmcia.tracking.config import TrackerConfig
-from mmmcia.tracking.continuation import GroundMotion
-from mmmcia.tracking.follower import Follower, Habits, Sightings
-from mmmcia.tracking.observations import Observations, starts_of
+from mmmcia.tracking.follower import Follower, Statistics
+from mmmcia.tracking.graph import components
+from mmmcia.tracking.groups import starts_of
+from mmmcia.tracking.measurements import Measurements
+from mmmcia.tracking.motion import GroundMotion
+from mmmcia.tracking.observations import Observations
 from mmmcia.tracking.screening import ScoreScale
-from mmmcia.tracking.tracklets import Tracklets, components
+from mmmcia.tracking.tracklets import Tracklets
 
 _LONGEST_PAUSE = 0.3  # seconds without a box, after which both passes may well have guessed
 
@@ -25,14 +28,17 @@ def settled_pieces(
     scale: ScoreScale,
     config: TrackerConfig,
 ) -> np.ndarray:
-    """(N,) labels from 0. ``time`` is on the common clock."""
+    """(N,) labels from 0, shared by the boxes that both passes put in one track without a pause.
+
+    ``time`` is the boxes' (N,) on the common clock.
+    """
     # The embeddings are projected once here, and not at every step.
-    width, projected = len(appearance.variety), appearance.project(seen.embeddings, seen.camera)
-    as_projected = Appearance(np.zeros((len(seen.spans), width)), np.eye(width), appearance.variety)
-    habits = Habits(
+    width, projected = len(appearance.identity_variance), appearance.project(seen.embeddings, seen.camera)
+    as_projected = Appearance(np.zeros((len(seen.spans), width)), np.eye(width), appearance.identity_variance)
+    statistics = Statistics(
         tracklets.motion, GroundMotion.measure(placed.velocities, tracklets.chains, seen.tick), as_projected
     )
-    sightings = Sightings.of(
+    measurements = Measurements.of(
         replace(seen, embeddings=projected),
         time,
         placed.kinds,
@@ -41,27 +47,30 @@ def settled_pieces(
         scale,
         seen.intervals[seen.camera],
     )
-    forward, backward = (_follow(sightings, placed.tick, seen, habits, config, sign) for sign in (1, -1))
+    forward, backward = (
+        _follow(measurements, placed.tick, seen, statistics, config, sign) for sign in (1, -1)
+    )
     return _agreed(forward, backward, placed.tick, seen.tick)
 
 
 def _follow(
-    sightings: Sightings,
+    measurements: Measurements,
     ticks: np.ndarray,
     seen: Observations,
-    habits: Habits,
+    statistics: Statistics,
     config: TrackerConfig,
     direction: int,
 ) -> np.ndarray:
     """(N,) labels from one pass, forwards for a ``direction`` of 1 and backwards for −1."""
     # At a variable rate, a camera can have several frames in one tick. They get a step each.
-    crowded = seen.frame - np.maximum.accumulate(seen.frame * (starts_of(ticks) | starts_of(seen.camera)))
-    times = direction * (ticks + crowded / (crowded.max() + 1)) * seen.tick
+    turn = seen.frame - np.maximum.accumulate(seen.frame * (starts_of(ticks) | starts_of(seen.camera)))
+    times = direction * (ticks + turn / (turn.max() + 1)) * seen.tick
     order = np.argsort(times, kind="stable")
-    own_times = direction * (sightings.time - np.median(sightings.time - ticks * seen.tick))
-    ordered = sightings._replace(time=own_times, belief=np.full(len(seen), np.inf)).select(order)
+    own_times = direction * (measurements.time - np.median(measurements.time - ticks * seen.tick))
+    # Every track is confirmed at once: those too short to believe are dropped after the joining.
+    ordered = measurements._replace(time=own_times, strong_time=np.full(len(seen), np.inf)).select(order)
     starts = np.flatnonzero(starts_of(times[order])).tolist()
-    follower, ids, merges = Follower(habits, config), np.empty(len(seen), int), [(0, 0)]
+    follower, ids, merges = Follower(statistics, config), np.empty(len(seen), int), [(0, 0)]
     for start, stop in zip(starts, [*starts[1:], len(seen)], strict=True):
         owner, _ = follower.step(ordered.select(slice(start, stop)), times[order[start]])
         ids[order[start:stop]] = np.append(follower.tracks.ids, -1)[owner]

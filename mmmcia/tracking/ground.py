@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmcia.tracking.observations import Observations, renumber
+from mmmcia.tracking.groups import renumber
+from mmmcia.tracking.observations import Observations
 
-USUAL_NOISE = np.array([0.1, 0.1, 0.15])
+USUAL_NOISE = np.array([0.1, 0.1, 0.15])  # in sizes, as `Located.covariances` takes it
 # Of the foot's x and y, in sizes, for each edge that lies on the image's border.
 _CLIPPED_VARIANCE = np.array([[0.2, 0], [0, 0], [0.2, 0], [0, 0.3]]) ** 2
 _FOCAL_LENGTH = 1.0  # in image widths: a guess, which registration corrects
@@ -22,11 +23,11 @@ class Located(NamedTuple):
 
     points: np.ndarray  # (n, 2)
     axes: np.ndarray  # (n, 2, 2); the columns are the moves that errors across and along the view cause
-    unseen: np.ndarray  # (n, 2) variance that the image's border adds on each axis
+    border_variances: np.ndarray  # (n, 2) variance that the image's border adds on each axis
 
     def covariances(self, noise: np.ndarray) -> np.ndarray:
         """(n, 2, 2), for (…, 3) ``noise``: deviations along the two axes, and in every direction."""
-        scaled = self.axes * (noise[..., :2] ** 2 + self.unseen)[:, None]
+        scaled = self.axes * (noise[..., :2] ** 2 + self.border_variances)[:, None]
         return scaled @ self.axes.transpose(0, 2, 1) + noise[..., 2, None, None] ** 2 * _IDENTITY
 
 
@@ -63,9 +64,8 @@ class Perspective:
         """(3, 3) from pixels to the ground below the camera, roughly: the focal length is guessed."""
         focal = _FOCAL_LENGTH * extent.max()
         intrinsic = np.array([[focal, 0, extent[0] / 2], [0, focal, extent[1] / 2], [0, 0, 1]])
-        down = (
-            intrinsic.T @ self.heights * np.sqrt(self.aspect)
-        )  # a ray r meets the ground at focal·r/(down·r)
+        # A ray r meets the ground at focal·r/(down·r).
+        down = intrinsic.T @ self.heights * np.sqrt(self.aspect)
         right = np.eye(3)[0] - down * down[0] / (down @ down)
         ahead = np.cross(right, down)
         axes = [focal * axis / np.linalg.norm(axis) for axis in (right, ahead)]
@@ -84,7 +84,10 @@ def locate(
     aspects: np.ndarray,
     undistort: Callable[[np.ndarray], np.ndarray],
 ) -> Located:
-    """Boxes with (n, 4) ``clipped`` edges through their cameras' (n, 3, 3) ``homographies``."""
+    """Boxes with (n, 4) ``clipped`` edges through their cameras' (n, 3, 3) ``homographies``.
+
+    ``aspects`` are the (n,) usual widths over heights, and ``undistort`` maps the (n, 2) feet.
+    """
     feet = foot_points(boxes)
     width, height = (boxes[:, 2:] - boxes[:, :2] + 1).T
     # Feet below the image are put where the box's width suggests.

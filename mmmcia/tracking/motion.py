@@ -1,10 +1,11 @@
-"""Could one object have moved from the end of this track to the start of that one?"""
+"""How objects move, and whether one could have got from the end of this track to the start of that."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mmmcia.tracking.matching import student
+from mmmcia.tracking.densities import student
+from mmmcia.tracking.groups import Chains
 
 
 class Velocities(NamedTuple):
@@ -15,6 +16,27 @@ class Velocities(NamedTuple):
 
     def select(self, index: np.ndarray) -> "Velocities":
         return Velocities(self.mean[index], self.variance[index])
+
+
+class GroundMotion(NamedTuple):
+    """Variances on each axis, in sizes and seconds."""
+
+    speed: float = 1.0
+    acceleration: float = 0.5  # what a second adds to the velocity's variance
+
+    @classmethod
+    def measure(cls, moving: np.ndarray, chains: Chains, tick: float) -> "GroundMotion":
+        """From the (N, 2) velocities of the tracklets' boxes."""
+        boxes, steps = np.arange(0, len(moving), 1 + len(moving) // 5000), max(1, round(1 / tick))
+        later, whole = chains.reached(boxes, steps)
+        if whole.sum() < 20:
+            return cls()
+        now, then = moving[boxes[whole]].ravel(), moving[later[whole]].ravel()
+        # The velocities are means over a second or so, which hides about half of their change.
+        return cls(
+            max(float(robust_variance(now)), 0.2),
+            max(2 * float(robust_variance(then - now)) / (steps * tick), 0.2),
+        )
 
 
 def bridge(
@@ -41,5 +63,8 @@ def bridge(
 
 
 def robust_variance(values: np.ndarray) -> np.ndarray:
-    """Of each column, from a high quantile: objects at rest must not hide how the others move."""
+    """Of each zero-mean column, from a high quantile: objects at rest must not hide how the others move.
+
+    85% of a Gaussian lies within 1.44 deviations.
+    """
     return (np.quantile(np.abs(values), 0.85, axis=0) / 1.44) ** 2

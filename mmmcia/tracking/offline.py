@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mmmcia.tracking.appearance import Appearance, directions
+from mmmcia.tracking.appearance import Appearance, tracklet_descriptors
 from mmmcia.tracking.calibration import calibrate, refined
 from mmmcia.tracking.cameras import Cameras, KnownCamera
 from mmmcia.tracking.clustering import cluster
 from mmmcia.tracking.colocation import Placed
 from mmmcia.tracking.config import TrackerConfig
 from mmmcia.tracking.consensus import settled_pieces
-from mmmcia.tracking.matching import inverse_2d
-from mmmcia.tracking.observations import Chains, Observations, renumber, starts_of, sum_by
+from mmmcia.tracking.densities import inverse_2d
+from mmmcia.tracking.graph import Edges
+from mmmcia.tracking.groups import Chains, renumber, starts_of, sum_by
+from mmmcia.tracking.join_evidence import JoinEvidence
+from mmmcia.tracking.observations import Observations
 from mmmcia.tracking.pace import pace_of
 from mmmcia.tracking.screening import ScoreScale, clearness, screen
-from mmmcia.tracking.tracklets import Edges, find_tracklets
+from mmmcia.tracking.tracklets import find_tracklets
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,12 @@ class Tracked:
 def track_recording(
     everything: Observations, known: Mapping[int, KnownCamera], config: TrackerConfig
 ) -> Tracked:
-    """Every camera must have a box. The result does not depend on the order of an image's boxes."""
+    """Give each box its track, by the five steps of docs/tracking.md.
+
+    Args:
+        everything: sorted by camera and time, with a box in every camera. An image's may be in any order.
+        known: by number, the cameras that a rig or calibration gives. The motion may overrule them.
+    """
     scale = ScoreScale.measure(everything.scores, config.start_score)
     seen, kept = screen(everything, scale)
     pace = pace_of(seen)
@@ -46,11 +54,13 @@ def track_recording(
         appearance = Appearance.fit(seen.embeddings, seen.camera, labels, clear)
         return appearance, appearance.sums(seen.embeddings, seen.camera, clear * seen.intervals[seen.camera])
 
-    appearance, looks = learn_appearance(tracklets.chains.labels)
-    cameras = calibrate(seen, tracklets.chains, directions(looks, tracklets.chains), known, config.max_offset)
+    appearance, sums = learn_appearance(tracklets.chains.labels)
+    cameras = calibrate(
+        seen, tracklets.chains, tracklet_descriptors(sums, tracklets.chains), known, config.max_offset
+    )
     # A box's bottom is the near side of its object, so even exact cameras match better once adjusted.
     adjusted = (
-        refined(cameras, seen, tracklets.chains, 3, config.max_offset > 0, keep_known=False)
+        refined(cameras, seen, tracklets.chains, steps=3, free_clocks=config.max_offset > 0, keep_known=False)
         if cameras.known
         else cameras
     )
@@ -59,16 +69,14 @@ def track_recording(
     pieces = settled_pieces(
         seen, tracklets, placed, cameras.clock(seen.camera, seen.time), appearance, scale, config
     )
-    found = cluster(pieces, seen, tracklets, placed, *learn_appearance(pieces), config)
+    found = cluster(pieces, seen, JoinEvidence(seen, tracklets, placed, *learn_appearance(pieces), config))
 
     labels = _one_box_an_image(seen, found.labels, found.confidence, tracklets.chains.labels)
-    belief = np.bincount(labels, scale.belief(seen.scores) * seen.intervals[seen.camera])
-    kept = belief[labels] >= config.min_duration - 1e-6
-    tracks, confidence, points = (
-        np.full(len(everything), -1),
-        np.full(len(everything), np.nan),
-        np.full((len(everything), 2), np.nan),
-    )
+    strong_time = np.bincount(labels, scale.strength(seen.scores) * seen.intervals[seen.camera])
+    kept = strong_time[labels] >= config.min_duration - 1e-6
+    tracks = np.full(len(everything), -1)
+    confidence = np.full(len(everything), np.nan)
+    points = np.full((len(everything), 2), np.nan)
     tracks[used[kept]] = _by_first_appearance(renumber(labels[kept]), placed.tick[kept])
     confidence[used[kept]] = found.confidence[kept]
     on_the_map = cameras.place(seen, tracklets.chains)[0] if cameras.known else placed
@@ -77,13 +85,8 @@ def track_recording(
     joins = Edges(used[first], used[second], probability).select(
         kept[first] & (labels[first] == labels[second])
     )
-    return Tracked(
-        tracks,
-        confidence,
-        points,
-        joins,
-        replace(cameras, offsets=cameras.offsets / pace, middle=cameras.middle / pace),
-    )
+    unpaced = replace(cameras, offsets=cameras.offsets / pace, middle=cameras.middle / pace)
+    return Tracked(tracks, confidence, points, joins, unpaced)
 
 
 def _moments(placed: Placed, labels: np.ndarray) -> np.ndarray:
@@ -94,10 +97,10 @@ def _moments(placed: Placed, labels: np.ndarray) -> np.ndarray:
 def _fused(placed: Placed, labels: np.ndarray) -> np.ndarray:
     """(N, 2) the precision-weighted mean of each box's point and those that other cameras give its object."""
     moment, precisions = _moments(placed, labels), inverse_2d(placed.covariances)
-    total, pulls = (
+    total, weighted = (
         sum_by(moment, part, moment.max() + 1) for part in (precisions, precisions @ placed.points[..., None])
     )
-    return (inverse_2d(total) @ pulls)[moment, :, 0]
+    return (inverse_2d(total) @ weighted)[moment, :, 0]
 
 
 def _one_box_an_image(

@@ -8,19 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal, multivariate_t
 
-from mmmcia.tracking import observations
+from mmmcia.tracking import groups
 from mmmcia.tracking.appearance import Appearance
 from mmmcia.tracking.colours import describe_colours
-from mmmcia.tracking.ground import locate
-from mmmcia.tracking.live import LiveTracks
-from mmmcia.tracking.matching import (
-    TAILS,
+from mmmcia.tracking.densities import (
+    DEGREES_OF_FREEDOM,
     entries,
     inverse_2d,
-    match_log_odds,
     quadratic_2d,
     student_density_2d,
 )
+from mmmcia.tracking.graph import match_log_odds
+from mmmcia.tracking.ground import locate
+from mmmcia.tracking.live import LiveTracks
 from mmmcia.tracking.scores import LabelledImage, tracking_scores
 
 rng = np.random.default_rng(0)
@@ -40,7 +40,10 @@ def test_match_odds_are_those_of_all_matchings_enumerated():
 
 def test_closed_forms_for_two_dimensions():
     points = rng.normal(size=(5, 2))
-    expected = [multivariate_t(shape=c, df=TAILS).pdf(p) for c, p in zip(COVARIANCES, points, strict=True)]
+    expected = [
+        multivariate_t(shape=c, df=DEGREES_OF_FREEDOM).pdf(p)
+        for c, p in zip(COVARIANCES, points, strict=True)
+    ]
     assert student_density_2d(*quadratic_2d(*points.T, *entries(COVARIANCES))) == pytest.approx(expected)
     assert inverse_2d(COVARIANCES) == pytest.approx(np.linalg.inv(COVARIANCES))
 
@@ -49,8 +52,8 @@ def test_closed_forms_for_two_dimensions():
 def test_pairs_in_ranges_in_small_blocks(ranges):
     low, high = np.array(ranges, int).reshape(-1, 2).T
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(observations, "_PAIRS_AT_ONCE", 5)
-        found = [pair for i, j in observations.pairs_in_ranges(low, high) for pair in zip(i, j, strict=True)]
+        patch.setattr(groups, "_PAIRS_AT_ONCE", 5)
+        found = [pair for i, j in groups.pairs_in_ranges(low, high) for pair in zip(i, j, strict=True)]
     assert found == [(i, j) for i, (start, stop) in enumerate(ranges) for j in range(start, stop)]
 
 

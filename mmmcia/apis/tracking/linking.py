@@ -74,11 +74,9 @@ def _link(
     ]
     added = fill_gaps(seen, found.tracks, [times for _, times in frames], config.max_fill)
     records["time"][order] = found.cameras.clock(seen.camera, seen.time)
-    records["track_id"][order], records["confidence"][order], records["position"][order] = (
-        found.tracks,
-        found.confidence,
-        found.points,
-    )
+    records["track_id"][order] = found.tracks
+    records["confidence"][order] = found.confidence
+    records["position"][order] = found.points
 
     before, after = records[order[added.before]], records[order[added.after]]
     made, share = before.copy(), added.share
@@ -97,11 +95,9 @@ def _link(
     made = made[added.spare < 0]
 
     joins = np.zeros(len(found.joins.first), JOIN)
-    joins["first"], joins["second"], joins["probability"] = (
-        order[found.joins.first],
-        order[found.joins.second],
-        found.joins.weight,
-    )
+    joins["first"] = order[found.joins.first]
+    joins["second"] = order[found.joins.second]
+    joins["probability"] = found.joins.weight
     shifts = dict(zip(active, found.cameras.offsets.tolist(), strict=True))
     tracks = Tracks(
         np.concatenate([records, made[np.argsort(made["time"], kind="stable")]]),
@@ -153,7 +149,7 @@ class Linker:
             self._width,
         )
         assigned = self._tracker.update(moment)
-        cameras = self._tracker.experience.cameras
+        cameras = self._tracker.estimator.cameras
         if len(cameras.known) < len(self._known) - self._dropped:
             _warn_of_contradiction(
                 [name for name, n in self._numbers.items() if n in self._known and n not in cameras.known]
@@ -163,7 +159,7 @@ class Linker:
 
     def maps(self) -> _Maps:
         return (
-            _maps(self._tracker.experience.cameras, list(self._numbers))
+            _maps(self._tracker.estimator.cameras, list(self._numbers))
             if self._numbers
             else ({}, {}, frozenset())
         )
@@ -217,22 +213,18 @@ def _records(shots: Sequence[Shot], seen: Observations, cameras: Sequence[str]) 
     records["camera"], records["frame"] = np.repeat(
         [(cameras.index(s.camera), s.frame) for s in shots], counts, axis=0
     ).T
-    records["time"], records["box"], records["score"], records["class"] = (
-        seen.time,
-        seen.boxes,
-        seen.scores,
-        seen.classes,
-    )
+    records["time"] = seen.time
+    records["box"] = seen.boxes
+    records["score"] = seen.scores
+    records["class"] = seen.classes
     records["row"] = np.concatenate([np.full(len(s.boxes), -1) if s.rows is None else s.rows for s in shots])
     return records
 
 
 def _frames(shots: Sequence[Shot], offset: float) -> tuple[np.ndarray, np.ndarray]:
     """One camera's frame numbers and times, with those that a table leaves out where it has no box."""
-    numbers, times = (
-        np.array([shot.frame for shot in shots]),
-        np.array([shot.time + offset for shot in shots]),
-    )
+    numbers = np.array([shot.frame for shot in shots])
+    times = np.array([shot.time + offset for shot in shots])
     steps = np.diff(numbers)
     step = int(np.quantile(steps, 0.25, method="lower")) if len(steps) else 1
     holes = [

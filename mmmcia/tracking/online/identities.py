@@ -7,18 +7,19 @@ from scipy.optimize import linear_sum_assignment
 
 from mmmcia.tracking.appearance import Appearance
 from mmmcia.tracking.colocation import KINDS_A_GROUND
+from mmmcia.tracking.continuation import RETURN_OVERLAP
+from mmmcia.tracking.graph import FORBIDDEN, NEGLIGIBLE
 from mmmcia.tracking.live import LiveTracks
 
-_MOST = 256  # ids that are remembered
-_LOYALTY = 5.0  # log odds that appearance must show before two established tracks swap their ids
-# looks from which an id can be swapped, and from which it can be known again
-_ESTABLISHED, _FEWEST_LOOKS = 6.0, 1.5
-_OVERLAP = 2.0  # seconds by which a track may outlast the start of its return
+_REMEMBERED = 256  # the most ids that have left
+_SWAP_THRESHOLD = 5.0  # log odds that appearance must show before two established tracks swap their ids
+_SAMPLES_TO_SWAP = 6.0  # independent samples of appearance, from which an id can be swapped
+_SAMPLES_TO_COMPARE = 1.5  # and from which it is compared at all
 
 
 @dataclass
 class _Identity:
-    looks: np.ndarray  # like one track's `LiveTracks.looks`, over the id's life
+    feature_sums: np.ndarray  # like one track's `LiveTracks.feature_sums`, over the id's life
     kind: int  # its class
     first: float  # when it was first and last alive
     last: float
@@ -26,46 +27,55 @@ class _Identity:
 
 
 class Identities:
+    """The appearance of each id that is alive, or that left within ``memory`` seconds."""
+
     def __init__(self, memory: float) -> None:
         self.memory = memory
         self._known: dict[int, _Identity] = {}
 
     def revise(self, tracks: LiveTracks, appearance: Appearance, now: float, share: float) -> None:
-        """Add a ``share`` of the tracks' recent looks to their ids, and change the ids that look wrong."""
+        """Add a ``share`` of the tracks' recent embeddings to their ids, and change those that look wrong."""
         named = np.flatnonzero(tracks.ids >= 0)
         for track in named.tolist():
-            looks, kind = tracks.looks[track], tracks.kinds[track] % KINDS_A_GROUND
-            own = self._known.setdefault(tracks.ids[track], _Identity(looks[:0], kind, now, now))
-            own.looks, own.last = _added(own.looks, share * looks), max(own.last, tracks.times[track].max())
+            feature_sums, kind = tracks.feature_sums[track], tracks.kinds[track] % KINDS_A_GROUND
+            own = self._known.setdefault(tracks.ids[track], _Identity(feature_sums[:0], kind, now, now))
+            own.feature_sums, own.last = (
+                _added(own.feature_sums, share * feature_sums),
+                max(own.last, tracks.times[track].max()),
+            )
         alive = set(tracks.ids[named].tolist())
         left = [
             name for name, own in self._known.items() if name not in alive and now - own.last <= self.memory
         ]
-        left = sorted(left, key=lambda name: self._known[name].last)[-_MOST:]
+        left = sorted(left, key=lambda name: self._known[name].last)[-_REMEMBERED:]
         self._known = {name: self._known[name] for name in (*left, *alive)}
-        if len(named) and len(appearance.variety):
+        if len(named) and len(appearance.identity_variance):
             self._undo_swaps(tracks, named, appearance)
-            self._know_again(tracks, named, left, appearance)
+            self._reidentify(tracks, named, left, appearance)
 
     def _undo_swaps(self, tracks: LiveTracks, named: np.ndarray, appearance: Appearance) -> None:
+        """Deal the ids out again among the ``named`` tracks by recent appearance, and note the impostors."""
         here = [self._known[name] for name in tracks.ids[named].tolist()]
-        stored, recent = _pooled(here, appearance), appearance.pooled(tracks.looks[named])
+        stored, recent = _pooled(here, appearance), appearance.pooled(tracks.feature_sums[named])
         scores, itself = appearance.log_ratio(recent[:, None], stored), np.eye(len(named), dtype=bool)
-        free = (stored[:, -1] >= _ESTABLISHED) & (recent[:, -1] >= _FEWEST_LOOKS)
+        free = (stored[:, -1] >= _SAMPLES_TO_SWAP) & (recent[:, -1] >= _SAMPLES_TO_COMPARE)
         kinds = tracks.kinds[named]
         allowed = free[:, None] & free & (kinds[:, None] == kinds)
-        scores = np.where(itself, np.maximum(scores, -3) + _LOYALTY, np.where(allowed, scores, -1e3))
+        scores = np.where(
+            itself, np.maximum(scores, NEGLIGIBLE) + _SWAP_THRESHOLD, np.where(allowed, scores, FORBIDDEN)
+        )
         tracks.ids[named] = tracks.ids[named[linear_sum_assignment(scores, maximize=True)[1]]]
 
         visible = tracks.times[named] == tracks.times[named].max(axis=0)
-        beside = (visible @ visible.T) & ~itself & (stored[:, -1] >= _FEWEST_LOOKS)
+        beside = (visible @ visible.T) & ~itself & (stored[:, -1] >= _SAMPLES_TO_COMPARE)
         likeness = np.where(beside, appearance.log_ratio(stored[:, None], stored), 0).max(axis=1)
         for own, value, accompanied in zip(here, likeness.tolist(), beside.any(axis=1), strict=True):
             own.impostor = value if accompanied else own.impostor
 
-    def _know_again(
+    def _reidentify(
         self, tracks: LiveTracks, named: np.ndarray, left: list[int], appearance: Appearance
     ) -> None:
+        """Give the ``named`` tracks those ids of ``left`` that they resemble more than any impostor did."""
         if not left:
             return
         here, gone = ([self._known[name] for name in names] for names in (tracks.ids[named].tolist(), left))
@@ -74,23 +84,26 @@ class Identities:
             for side in (here, gone)
         )
         ours, theirs = _pooled(here, appearance), _pooled(gone, appearance)
-        possible = (kind[:, None] == their_kind) & (first[:, None] > last - _OVERLAP)
-        possible &= (ours[:, -1:] >= _FEWEST_LOOKS) & (theirs[:, -1] >= _FEWEST_LOOKS)
+        possible = (kind[:, None] == their_kind) & (first[:, None] > last - RETURN_OVERLAP)
+        possible &= (ours[:, -1:] >= _SAMPLES_TO_COMPARE) & (theirs[:, -1] >= _SAMPLES_TO_COMPARE)
         gains = appearance.log_ratio(ours[:, None], theirs) - np.maximum(impostor[:, None], their_impostor)
         gains = np.maximum(gains - np.log(np.maximum(possible.sum(axis=1, keepdims=True), 1)), 0) * possible
         for row, column in zip(*linear_sum_assignment(gains, maximize=True), strict=True):
             if gains[row, column]:
                 new = self._known.pop(tracks.ids[named[row]])
-                gone[column].looks, gone[column].last = _added(gone[column].looks, new.looks), new.last
+                gone[column].feature_sums, gone[column].last = (
+                    _added(gone[column].feature_sums, new.feature_sums),
+                    new.last,
+                )
                 tracks.ids[named[row]] = left[column]
 
 
 def _pooled(identities: list[_Identity], appearance: Appearance) -> np.ndarray:
-    return np.array([appearance.pooled(own.looks, slice(len(own.looks))) for own in identities])
+    return np.array([appearance.pooled(own.feature_sums, slice(len(own.feature_sums))) for own in identities])
 
 
-def _added(looks: np.ndarray, more: np.ndarray) -> np.ndarray:
-    """The sum of (C, D + 1) looks, where ``more`` may know further cameras."""
+def _added(feature_sums: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """The sum of (C, D + 1) feature sums, where ``more`` may know further cameras."""
     total = more.copy()
-    total[: len(looks)] += looks
+    total[: len(feature_sums)] += feature_sums
     return total
