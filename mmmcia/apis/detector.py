@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from mmengine.device import get_device
 
 from mmmcia.datasets.readers.table import MIN_SCORE
 from mmmcia.models.tensor_files import read_tensors
 from mmmcia.models.weights import load_whole
 from mmmcia.structures import Scene, View
+from mmmcia.structures.detections import Detections
 from mmmcia.utils.errors import InputError, import_extra
 from mmmcia.utils.files import PathLike
+from mmmcia.utils.hardware import resolve_device
 from mmmcia.utils.images import read_image
 
 _NO_OPS = (
@@ -23,13 +24,9 @@ _NO_OPS = (
 
 def with_detections(view: View, sample: Any, min_score: float, classes: tuple[str, ...] = ()) -> View:
     """The view with a ``DetDataSample``'s boxes of at least ``min_score``; ``rows`` says which those are."""
-    found = sample.pred_instances.cpu().numpy()
-    boxes = np.array(found.bboxes, np.float64)
-    boxes[:, 2:] = np.maximum(boxes[:, 2:] - 1, boxes[:, :2])  # MMDetection's far edges are exclusive
-    labels = found.get("labels", np.zeros(len(boxes), int)).tolist()
-    names = np.array([classes[label] if label < len(classes) else str(label) for label in labels], str)
-    view = replace(view, boxes=boxes, identities=None, subclasses=None, classes=names, scores=found.scores)
-    kept = found.scores >= min_score
+    boxes, scores, names = Detections.from_mmdetection(sample, classes)
+    view = replace(view, boxes=boxes, identities=None, subclasses=None, classes=names, scores=scores)
+    kept = np.asarray(scores) >= min_score
     kept[[index for index, _ in view.problems()]] = False  # a detector can return empty boxes
     return replace(view, rows=np.arange(len(view))).select(kept)
 
@@ -49,6 +46,7 @@ class Detector:
     def __init__(
         self, config: PathLike, checkpoint: PathLike, device: str | None = None, min_score: float = MIN_SCORE
     ) -> None:
+        device = str(resolve_device(device))
         import_extra("mmdet", "detection")
         try:
             from mmdet import apis
@@ -56,7 +54,7 @@ class Detector:
             raise InputError(_NO_OPS if error.name == "mmcv._ext" else str(error)) from error
         content = read_tensors(checkpoint)
         with warnings.catch_warnings(record=True):  # it warns that it was given no checkpoint
-            self._model = apis.init_detector(str(config), palette="random", device=device or get_device())
+            self._model = apis.init_detector(str(config), palette="random", device=device)
         weights = content.get("state_dict", content)
         load_whole(
             self._model,

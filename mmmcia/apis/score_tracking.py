@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mmmcia.apis.tracking.recording import views_by_frame
+from mmmcia.datasets.readers.delimited import MISSING
+from mmmcia.datasets.readers.names import read_names
 from mmmcia.datasets.readers.sources import Source, open_table
 from mmmcia.datasets.readers.table import Table
 from mmmcia.structures import View
@@ -49,10 +51,12 @@ def score_tracking(
 
 
 def _ids(table: Table, *columns: str) -> np.ndarray:
+    """(rows,) text from the first of these columns that the table has; "" for none, as which −1 counts."""
     for column in columns:
         if (cells := table.text(column)) is not None:
-            # A spreadsheet or pandas turns 7 into 7.0 in a column with blanks.
-            return np.array(["" if cell == "-1" else cell.removesuffix(".0") for cell in cells], object)
+            # An editor may have left only some cells as 7.0.
+            names = (name.removesuffix(".0") for name in read_names(cells, MISSING))
+            return np.array(["" if name == "-1" else name for name in names], object)
     raise InputError(f"{table.path}: no column named {columns[0]}")
 
 

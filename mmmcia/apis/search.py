@@ -39,8 +39,8 @@ class Match:
     image: str
     identity: str
     camera: str
-    score: float  # cosine similarity
-    is_match: bool | None  # whether the score reaches the fitted cut; None if the model has none
+    score: float  #: cosine similarity
+    is_match: bool | None  #: whether the score reaches the fitted cut; None if the model has none
 
 
 def index(

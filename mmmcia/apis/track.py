@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mmmcia.apis.tracking import tables
-from mmmcia.apis.tracking.detecting import class_filter, load_detector
+from mmmcia.apis.tracking.detecting import Classes, class_filter, load_detector
 from mmmcia.apis.tracking.geometry import Geometry, rig_of
-from mmmcia.apis.tracking.linking import link_online, link_recording
+from mmmcia.apis.tracking.mot import mot_outputs, write_mot
+from mmmcia.apis.tracking.offline import link_recording
+from mmmcia.apis.tracking.online import link_online
 from mmmcia.apis.tracking.recording import Recording, Sources
-from mmmcia.apis.tracking.shots import Shot
+from mmmcia.apis.tracking.shots import Shot, min_score_of
 from mmmcia.datasets.readers.footage import Video, is_address, open_footage
 from mmmcia.datasets.readers.row_embeddings import read_row_embeddings
 from mmmcia.structures import View
@@ -29,15 +31,13 @@ from mmmcia.utils.video import video_format
 if TYPE_CHECKING:
     from mmmcia.apis.model import Model
 
-DETECTED_MIN_SCORE, GIVEN_MIN_SCORE = 0.3, 0.1
-
 
 def track(
     sources: Sources,
     out: PathLike | None = None,
     *,
     boxes: Sources | None = None,
-    classes: str | Iterable[str] | None = None,
+    classes: Classes = None,
     detector: Any = None,
     model: "Model | None" = None,
     embeddings: PathLike | None = None,
@@ -76,10 +76,15 @@ def track(
             sought.
         online: use only the past.
         min_score: weaker boxes are ignored; by default 0.3 for a detector's and 0.1 for given ones.
+        config: the tracker's times and start score.
         mot, video, report, save_boxes, save_rig: a folder of MOT files, a video, an HTML page, the
             detections, the rig.
         reading, detecting: the options of `open_table` and of `TransformersDetector`.
         provenance: what the report says of the run.
+
+    Raises:
+        InputError: An input is unreadable, arguments do not go together, or an output would replace a file
+            that another argument names.
     """
     config, wanted, geometry = config or TrackerConfig(), class_filter(classes), Geometry(calibration, rig)
     recording = Recording.open(sources, boxes, frame_rate, step, **(reading or {}))
@@ -100,30 +105,26 @@ def track(
     if video is not None:
         video_format(video)
     _protect(
-        _files(sources) + _files(boxes),
-        [out, video, report, save_boxes, save_rig, *(tables.mot_files(mot, cameras) if mot else ())],
+        _files(
+            [sources, boxes, embeddings, *(own for own in (calibration, rig) if isinstance(own, str | Path))]
+        ),
+        [out, video, report, save_boxes, save_rig, *(mot_outputs(mot, cameras) if mot else ())],
     )
     for footage in recording.footage.values():
         if isinstance(footage, Video):
             footage.keep = bool(video or report)
 
-    least = (DETECTED_MIN_SCORE if table is None else GIVEN_MIN_SCORE) if min_score is None else min_score
+    least = min_score_of(min_score, detected=table is None)
     detect = load_detector(detector, wanted, min_score=least, **(detecting or {})) if table is None else None
-    vectors = (
-        None
-        if table is None or embeddings is None
-        else np.asarray(read_row_embeddings(embeddings, len(table)))
+    vectors = None if table is None or embeddings is None else _finite_rows(embeddings, len(table))
+    shots = progress(
+        recording.shots(detect, model, vectors, least, wanted, offsets), "Tracking", recording.count
     )
-    if vectors is not None and not np.isfinite(vectors).all():
-        raise InputError(f"{embeddings}: holds NaN or infinite values")
-    shots = recording.shots(detect, model, vectors, lambda shot: shot.filtered(least, wanted), offsets)
-    with _until_interrupted(
-        progress(shots, "Tracking", recording.count), recording.live or (online and table is None)
-    ) as shots:
+    with _until_interrupted(shots, catch=recording.live or (online and table is None)) as shots:
         tracks = link_online(shots, cameras, geometry, offsets, config) if online else None
-        everything = list(shots)
+        unlinked = list(shots)  # a Ctrl-C during the linking of these aborts it
     if tracks is None:
-        tracks = link_recording(everything, cameras, geometry, offsets, config)
+        tracks = link_recording(unlinked, cameras, geometry, offsets, config)
 
     if out is not None:
         if table is None:
@@ -133,7 +134,7 @@ def track(
     if save_boxes is not None:
         tables.write_detected(save_boxes, tracks, with_results=False)
     if mot is not None:
-        tables.write_mot(mot, tracks)
+        write_mot(mot, tracks)
     if report is not None:
         from mmmcia.visualization.track_report import write_track_report
 
@@ -167,7 +168,15 @@ def tracked_views(
             )
 
 
+def _finite_rows(path: PathLike, rows: int) -> np.ndarray:
+    vectors = np.asarray(read_row_embeddings(path, rows))
+    if not np.isfinite(vectors).all():
+        raise InputError(f"{path}: holds NaN or infinite values")
+    return vectors
+
+
 def _files(sources: Any) -> list[Path]:
+    """The files among nested sources, with a folder's MOT files."""
     if isinstance(sources, Mapping | list | tuple):
         return [
             file
@@ -181,9 +190,13 @@ def _files(sources: Any) -> list[Path]:
 
 
 def _protect(inputs: list[Path], outputs: list[PathLike | None]) -> None:
-    for output in filter(None, outputs):
-        if Path(output).exists() and any(map(Path(output).samefile, inputs)):
+    written = set()
+    for output in map(Path, filter(None, outputs)):
+        if output.exists() and any(map(output.samefile, inputs)):
             raise InputError(f"{output}: this is one of the inputs; choose another place for the output")
+        if output.resolve() in written:
+            raise InputError(f"{output}: two outputs have this name; choose another for one")
+        written.add(output.resolve())
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmmcia import apis
+from mmmcia.apis.tracking.shots import min_score_of
 from mmmcia.cli.imports import quick_imports
 from mmmcia.cli.model import model_of
 from mmmcia.cli.output import print_table, report_scores
@@ -15,10 +16,18 @@ from mmmcia.structures.tracks import Tracks
 from mmmcia.tracking.config import TrackerConfig
 from mmmcia.utils.errors import InputError
 
-_PASSED_ON = (
-    *("boxes", "classes", "embeddings", "calibration", "rig", "step", "frame_rate", "online", "min_score"),
-    *("mot", "video", "report", "save_boxes", "save_rig"),
+_OPTIONS = (
+    "boxes",
+    "classes",
+    "embeddings",
+    "calibration",
+    "rig",
+    "step",
+    "frame_rate",
+    "online",
+    "min_score",
 )
+_OUTPUTS = ("mot", "video", "report", "save_boxes", "save_rig")
 
 
 def track(args: Namespace) -> None:
@@ -26,7 +35,7 @@ def track(args: Namespace) -> None:
     shown = {
         name: value
         for name, value in settings.items()
-        if value is not None and name not in ("names", *_PASSED_ON[-5:])
+        if value is not None and name not in ("names", *_OUTPUTS)
     }
     shown["sources"] = [public_name(source) for source in args.sources]
     tracks = apis.track(
@@ -39,7 +48,7 @@ def track(args: Namespace) -> None:
         reading={name: settings[name] for name in ("images", "pattern", "box_format", "box_units")},
         detecting={"size": args.detector_size, "device": args.device, "precision": args.precision},
         provenance=provenance(Namespace(**shown)),
-        **{name: settings[name] for name in _PASSED_ON},
+        **{name: settings[name] for name in (*_OPTIONS, *_OUTPUTS)},
     )
     summarise(tracks, args.out)
 
@@ -88,4 +97,4 @@ def _detector(args: Namespace) -> Any:
     with quick_imports():
         from mmmcia.apis import Detector
 
-    return Detector(names[0], names[1], args.device, 0.3 if args.min_score is None else args.min_score)
+    return Detector(names[0], names[1], args.device, min_score_of(args.min_score, detected=True))

@@ -15,13 +15,13 @@ class Camera:
     The scale may be negative for visible points: MultiviewX's cameras look along −z.
     """
 
-    intrinsic: np.ndarray  # (3, 3)
-    rotation: np.ndarray  # (3, 3)
-    translation: np.ndarray  # (3,)
-    distortion: np.ndarray | None = None  # OpenCV's 4, 5, 8, 12 or 14 coefficients, or a fisheye's 4
-    fisheye: bool = False  # the equidistant lens of ``cv2.fisheye``
-    size: tuple[int, int] | None = None  # width and height of the images that were calibrated, if stated
-    ground_only: bool = False  # made from a homography: it projects only the plane z = 0 rightly
+    intrinsic: np.ndarray  #: (3, 3)
+    rotation: np.ndarray  #: (3, 3)
+    translation: np.ndarray  #: (3,)
+    distortion: np.ndarray | None = None  #: OpenCV's 4, 5, 8, 12 or 14 coefficients, or a fisheye's 4
+    fisheye: bool = False  #: the equidistant lens of ``cv2.fisheye``
+    size: tuple[int, int] | None = None  #: width and height of the images that were calibrated, if stated
+    ground_only: bool = False  #: made from a homography: it projects only the plane z = 0 rightly
 
     def __post_init__(self) -> None:
         if (self.intrinsic.shape, self.rotation.shape, self.translation.shape) != ((3, 3), (3, 3), (3,)):

@@ -12,9 +12,9 @@ class Crops:
     Arrays rather than objects, so that forked workers share them and copy nothing.
     """
 
-    images: np.ndarray
-    identities: np.ndarray
-    cameras: np.ndarray
+    images: np.ndarray  #: (n,) absolute paths of files, or other names
+    identities: np.ndarray  #: (n,)
+    cameras: np.ndarray  #: (n,)
 
     def __len__(self) -> int:
         return len(self.images)

@@ -20,6 +20,16 @@ class Detections(NamedTuple):
         corners[:, 2:] = np.maximum(corners[:, 2:] - 1, corners[:, :2])
         return cls(corners, np.asarray(scores, np.float64), np.array(classes, str))
 
+    @classmethod
+    def from_mmdetection(cls, sample: Any, names: Sequence[str] = ()) -> "Detections":
+        """From a ``DetDataSample``. A class that ``names`` does not reach is named by its number."""
+        found = sample.pred_instances.cpu().numpy()
+        labels = found.labels.tolist() if "labels" in found else None
+        classes = (
+            [""] * len(found) if labels is None else [names[n] if n < len(names) else str(n) for n in labels]
+        )
+        return cls.from_exclusive(found.bboxes, found.scores, classes)
+
 
 class FrameDetector(Protocol):
     """Any callable of this form is a detector."""

@@ -29,15 +29,15 @@ class View:
     """One camera's image and its n boxes; n may be 0. The optional columns have one entry a box."""
 
     camera: str
-    boxes: np.ndarray  # (n, 4) float64 x1, y1, x2, y2: inclusive corners, which may reach outside the image
-    image: Path | np.ndarray | None = None  # a file, or RGB pixels
-    size: tuple[int, int] | None = None  # width and height, where known
+    boxes: np.ndarray  #: (n, 4) float64 x1, y1, x2, y2: inclusive corners, which may reach outside the image
+    image: Path | np.ndarray | None = None  #: a file, or RGB pixels
+    size: tuple[int, int] | None = None  #: width and height, where known
     calibration: Camera | None = None
-    identities: np.ndarray | None = None  # str, shared within the scene; "" is unlabelled
-    classes: np.ndarray | None = None  # str; look-alikes share one
-    subclasses: np.ndarray | None = None  # str; identical copies share one
-    scores: np.ndarray | None = None  # float, a detector's confidence
-    rows: np.ndarray | None = None  # int, the box's place in the user's table, from 0
+    identities: np.ndarray | None = None  #: str, shared within the scene; "" is unlabelled
+    classes: np.ndarray | None = None  #: str; look-alikes share one
+    subclasses: np.ndarray | None = None  #: str; identical copies share one
+    scores: np.ndarray | None = None  #: float, a detector's confidence
+    rows: np.ndarray | None = None  #: int, the box's place in the user's table, from 0
 
     def __post_init__(self) -> None:
         stated = self.calibration and self.calibration.size
@@ -81,7 +81,7 @@ class Scene:
     """
 
     name: str
-    views: tuple[View, ...]
+    views: tuple[View, ...]  #: of different cameras
 
     def __post_init__(self) -> None:
         for count, limit, what in (

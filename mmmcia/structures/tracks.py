@@ -17,10 +17,7 @@ RECORD = np.dtype(
         ("confidence", np.float64),  # NaN for a rejected box
         ("position", np.float64, 2),  # on its camera's map; NaN for a rejected box
         ("added", bool),  # whether the tracker made the box up, to fill a gap
-        (
-            "row",
-            np.int64,
-        ),  # in the table of boxes, or −1. An added box names the row that it follows on from.
+        ("row", np.int64),  # in the table of boxes, or −1. An added box names the row before it.
     ]
 )
 JOIN = np.dtype([("first", np.int64), ("second", np.int64), ("probability", np.float64)])
@@ -30,17 +27,15 @@ JOIN = np.dtype([("first", np.int64), ("second", np.int64), ("probability", np.f
 class Tracks:
     """One record for each box: those that were given or detected, then those that were added."""
 
-    records: np.ndarray  # (n,) `RECORD`
+    records: np.ndarray  #: (n,) `RECORD`
     cameras: tuple[str, ...]
     classes: tuple[str, ...]
-    offsets: dict[str, float]  # seconds by which each recording starts after the first camera's
-    maps: dict[str, int]  # cameras with one number share a map; one that saw nothing is left out
-    homographies: dict[str, np.ndarray]  # (3, 3) from a foot's pixel to the camera's map
-    distorted: frozenset[str]  # the cameras whose pixels were undistorted before that
-    sizes: dict[str, tuple[int, int]]  # of the images, where known
-    joins: np.ndarray = field(
-        default_factory=lambda: np.zeros(0, JOIN)
-    )  # of pairs of records, least sure first
+    offsets: dict[str, float]  #: seconds by which each recording starts after the first camera's
+    maps: dict[str, int]  #: cameras with one number share a map; one that saw nothing is left out
+    homographies: dict[str, np.ndarray]  #: (3, 3) from a foot's pixel to the camera's map
+    distorted: frozenset[str]  #: the cameras whose pixels were undistorted before that
+    sizes: dict[str, tuple[int, int]]  #: of the images, where known
+    joins: np.ndarray = field(default_factory=lambda: np.zeros(0, JOIN))  #: of records, least sure first
 
     def __len__(self) -> int:
         return len(self.records)

@@ -12,15 +12,15 @@ class TrackerConfig:
     How noisy the boxes are and how sharply objects turn is measured from the recording, not set here.
     """
 
-    # A weaker detection can continue a track, and starts none. None picks 0.5 to 0.9 to suit the detector.
+    #: A weaker detection can continue a track, and starts none. None picks 0.5 to 0.9 to suit the detector.
     start_score: float | None = None
-    min_duration: float = 0.6  # of a track's strong detections, summed over the cameras
-    max_gap: float = 3.0  # unseen by every camera for longer, an object is known again only by appearance
-    max_fill: float = 2.0  # one camera's longest gap that gets added boxes; 0 adds none
-    max_offset: float = 10.0  # between two recordings' starts; 0 trusts their clocks
-    memory: float = 300.0  # how long an object that left can be known again
-    velocity_time: float = 3.0  # over which an object forgets its velocity
-    error_time: float = 0.6  # over which a box's error persists: frames within it are not new evidence
+    min_duration: float = 0.6  #: of a track's strong detections, summed over the cameras
+    max_gap: float = 3.0  #: unseen by every camera for longer, an object is known again only by appearance
+    max_fill: float = 2.0  #: one camera's longest gap that gets added boxes; 0 adds none
+    max_offset: float = 10.0  #: between two recordings' starts; 0 trusts their clocks
+    memory: float = 300.0  #: how long an object that left can be known again
+    velocity_time: float = 3.0  #: over which an object forgets its velocity
+    error_time: float = 0.6  #: over which a box's error persists: frames within it are not new evidence
 
     def __post_init__(self) -> None:
         for field in fields(self):

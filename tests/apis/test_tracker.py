@@ -2,6 +2,7 @@
 
 import pickle
 from itertools import islice, product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from mmengine.structures import BaseDataElement, InstanceData
 from walkers import appearance_of, idf1
 
-from mmmcia.apis import Tracker, track
+from mmmcia.apis import Detector, Tracker, track
 from mmmcia.datasets.generated.walkers import Yard
 from mmmcia.datasets.readers.delimited import write_table
 from mmmcia.utils.errors import InputError
@@ -92,12 +93,38 @@ def test_results_follow_the_boxes_as_given():
     assert np.isfinite(result.map_positions[7]).all(axis=1).tolist() == [False, True, False]
 
 
+def test_a_moment_may_have_images_and_no_boxes():
+    assert Tracker().update({"a": np.zeros((200, 300, 3), np.uint8)}, {}).track_ids == {}
+
+
+@pytest.mark.parametrize("classes", [0, "0", [0, 5]])
+def test_numbered_classes_are_chosen_by_number(classes):
+    boxes = {"a": [[*BOX[0], 0.9, 0], [300, 100, 330, 190, 0.9, 2]]}
+    with pytest.raises(InputError, match="classes are numbers, such as 0; give the number of person"):
+        Tracker(classes="person").update(None, boxes)
+    tracker = Tracker(classes=classes, frame_rate=5)
+    assert [tracker.update(None, boxes) for _ in range(4)][-1].track_ids["a"].tolist() == [0, -1]
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, 0.3), (0, 0), (0.6, 0.6)])
+def test_the_detector_gets_the_least_score(monkeypatch, given, expected):
+    load = Mock(return_value=lambda images: [[]])
+    monkeypatch.setattr("mmmcia.apis.tracker.load_detector", load)
+    Tracker(min_score=given).update({"a": np.zeros((200, 300, 3), np.uint8)})
+    assert load.call_args.kwargs == {"min_score": expected}
+
+
 def test_mmdetection_s_results_are_boxes():
     found = InstanceData(
         bboxes=torch.tensor([[50.0, 100, 81, 191]]), scores=torch.ones(1), labels=torch.tensor([3])
     )
     result = Tracker().update(None, {"a": BaseDataElement(pred_instances=found)})
     assert result.boxes["a"].tolist() == BOX
+
+
+def test_a_detector_names_a_device_that_does_not_exist():
+    with pytest.raises(InputError, match="unknown device 'gpu'"):
+        Detector("config.py", "weights.pth", device="gpu")
 
 
 def test_a_callable_detects():
@@ -116,6 +143,9 @@ def test_a_callable_detects():
         (dict(boxes=[BOX]), "dictionaries"),
         (dict(boxes={"a": BOX}, time=0), "must grow"),
         (dict(boxes={"a": BOX}, embeddings={"a": np.ones((2, 4))}), "1 boxes need"),
+        (dict(boxes={"new": BOX}, embeddings={"new": np.ones((1, 4))}), "of one kind"),
+        (dict(boxes={"a": (1, 2, 3)}), "must be rows"),
+        (dict(boxes={1: BOX, "1": BOX}), "count as text"),
     ],
 )
 def test_a_bad_call_is_refused_and_loses_nothing(arguments, message):
@@ -123,7 +153,7 @@ def test_a_bad_call_is_refused_and_loses_nothing(arguments, message):
     tracker.update(None, {"a": BOX})
     with pytest.raises(InputError, match=message):
         tracker.update(None, **arguments)
-    assert tracker.update(None, {"a": BOX}).track_ids["a"].tolist() == [0]
+    assert tracker.update(None, {"a": BOX, "later": BOX}).track_ids["a"].tolist() == [0]
 
 
 @settings(max_examples=25)

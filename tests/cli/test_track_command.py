@@ -22,6 +22,7 @@ from mmmcia.datasets.readers import footage
 from mmmcia.datasets.readers.delimited import write_table
 from mmmcia.datasets.readers.sources import open_table
 from mmmcia.structures import Camera
+from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import write_image
 
 av = pytest.importorskip("av")
@@ -115,6 +116,7 @@ def test_detections_are_saved_and_reused_with_the_same_result(mmmcia):
         VIDEOS, "out.csv", detector=replaying(), step=2, classes="Person", save_boxes="saved.csv"
     )
     assert set(tracks.records["frame"] % 2) == {0} and len(set(tracks.records["track_id"]) - {-1}) == 5
+    assert set(tracks.records["row"]) == {-1}
     for earlier in ("saved.csv", "out.csv"):
         mmmcia("track", *VIDEOS, "--boxes", earlier, "--out", "again.csv")
         assert [row["track_id"] for row in rows("again.csv")] == [row["track_id"] for row in rows("out.csv")]
@@ -243,16 +245,38 @@ def test_ctrl_c_on_a_stream_keeps_what_was_tracked(stream, online):
         ("named.csv", "scene '#DIV/0!' is no frame number"),
         ("classed.csv --classes persn", "no class persn; choose from person"),
         ("mot/cam1.txt --mot mot", "one of the inputs"),
+        ("left=mot/cam1.txt", "only videos can be given names"),
+        ("odd.csv --step 2", "camera a has none of those"),
+        ("labels.csv --min-score nan", "must be a number"),
         ("cam1.mp4 --video cam1.mp4", "would overwrite"),
     ],
 )
 def test_mistakes_get_a_short_error_and_no_output(mmmcia, arguments, message):
     Path("named.csv").write_text("scene,camera,x1,y1,x2,y2\n#DIV/0!,a,5,5,50,90\n")
     Path("classed.csv").write_text("scene,camera,x1,y1,x2,y2,class\n0,a,5,5,50,90,person\n")
+    Path("odd.csv").write_text("scene,camera,x1,y1,x2,y2\n1,a,5,5,50,90\n3,a,5,5,50,90\n")
     Path("mot").mkdir()
     Path("mot/cam1.txt").write_text("1,1,5,5,50,90,1,-1,-1,-1\n")
     assert message in mmmcia("track", *arguments.split(), "--out", "out.csv", fails=True)
     assert not Path("out.csv").exists()
+
+
+def test_the_function_overwrites_no_input_and_no_other_output():
+    np.save("rows.npy", np.ones((len(rows("labels.csv")), 2)))
+    with pytest.raises(InputError, match="one of the inputs"):
+        apis.track("labels.csv", "rows.npy", embeddings="rows.npy")
+    with pytest.raises(InputError, match="two outputs have this name"):
+        apis.track("labels.csv", "out.csv", save_boxes="./out.csv")
+
+
+@pytest.mark.parametrize("none", ["", "-1", "-1.0", "NA", "nan"])
+def test_a_box_without_a_track_is_not_scored_however_it_is_marked(none):
+    header = "scene,camera,x1,y1,x2,y2"
+    Path("labels.csv").write_text(f"{header},identity\n0,a,5,5,50,90,ann\n1,a,5,5,50,90,ann\n")
+    Path("out.csv").write_text(
+        f"{header},track_id\n0,a,5,5,50,90,1\n1,a,5,5,50,90,1.0\n1,a,95,5,150,90,{none}\n"
+    )
+    assert idf1() == 100
 
 
 def test_a_camera_without_tracks_counts_as_missed():
@@ -298,6 +322,9 @@ def test_a_calibration_in_any_world_frame_gives_metres(frame):
     moved = {
         n: Camera(c.intrinsic, c.rotation @ turn, c.rotation @ shift + c.translation) for n, c in rig.items()
     }
+    if frame != "z up":
+        with pytest.raises(InputError, match="online, a calibration's ground must be z = 0"):
+            apis.track("labels.csv", frame_rate=10, calibration=moved, online=True)
     records = apis.track("labels.csv", "out.csv", frame_rate=10, calibration=moved).records
     assert idf1() > 99
     places = next(Yard(5, 2, seed=60).walk())[1]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,19 @@ from mmmcia.structures import Scene, View
 from mmmcia.structures.detections import Detections, FrameDetector
 from mmmcia.utils.errors import InputError
 
+Classes = str | int | Iterable[str | int] | None
 
-def class_filter(classes: str | Iterable[str] | None) -> frozenset[str]:
-    """Names that may be typed as ``Person,car``. None and nothing keep every class."""
-    given = [classes] if isinstance(classes, str) else classes or ()
+
+def class_filter(classes: Classes) -> frozenset[str]:
+    """Names or numbers, which may be typed as ``Person,car``. None and nothing keep every class."""
+    given = [classes] if isinstance(classes, str | int) else classes or ()
     return frozenset(
         name.strip().casefold() for text in given for name in str(text).split(",") if name.strip()
     )
 
 
 def check_classes(wanted: Collection[str], present: Iterable[str], source: str) -> None:
+    """Refuse a ``wanted`` class that is not ``present``, unless the source names no class at all."""
     names = sorted(set(present) - {""})
     if names and (unknown := set(wanted) - {name.casefold() for name in names}):
         raise InputError(
@@ -55,8 +59,13 @@ def load_detector(detector: Any, classes: Collection[str], **options: Any) -> Fr
     return through_scenes
 
 
-def detect(detector: FrameDetector, frames: Sequence[tuple[str, Frame]]) -> list[Shot]:
-    """A shot for each frame, rounded as a table will store it, so that reusing that changes nothing."""
+def detect(
+    detector: FrameDetector, frames: Sequence[tuple[str, Frame]], min_score: float, classes: Collection[str]
+) -> list[Shot]:
+    """A shot for each camera's frame, without empty, weaker and unwanted boxes.
+
+    It is rounded as a table will store it, so that reusing that changes nothing.
+    """
     results = list(detector([frame.image for _, frame in frames]))
     if len(results) != len(frames):
         raise InputError(
@@ -65,12 +74,9 @@ def detect(detector: FrameDetector, frames: Sequence[tuple[str, Frame]]) -> list
     shots = []
     for (camera, (number, time, image)), found in zip(frames, results, strict=True):
         shot = Shot.of(camera, number, time, found, image)
+        shot.check_named(classes)
         boxes = shot.boxes.round(2)
-        usable = (boxes[:, 2:] > np.maximum(boxes[:, :2], 0)).all(axis=1) & (boxes[:, :2] < shot.size).all(
-            axis=1
-        )
-        scores = np.where(usable, shot.scores.round(5), -1)
-        shots.append(
-            Shot(camera, number, time, boxes, scores, shot.classes, shot.size, image).filtered(0, None)
-        )
+        usable = ((boxes[:, 2:] > np.maximum(boxes[:, :2], 0)) & (boxes[:, :2] < shot.size)).all(axis=1)
+        shot = replace(shot, boxes=boxes, scores=shot.scores.round(5)).select(usable)
+        shots.append(replace(shot.filtered(min_score, classes), rows=None))
     return shots

@@ -18,7 +18,8 @@ from mmmcia.tracking.cameras import KnownCamera
 from mmmcia.tracking.ground import foot_points
 from mmmcia.utils.errors import InputError
 
-_RIG_SCENES = 200
+_RIG_SCENES = 200  # moments from which a rig is learned
+_STEEPEST_ROWS = 0.5  # the sine of the largest roll: the tracker takes a box's bottom for its object's foot
 _SIMULTANEOUS = 0.13  # seconds, in which few objects move by much
 
 
@@ -44,8 +45,7 @@ class Geometry:
         sizes = {shot.camera: shot.size for shot in shots}
         if self._calibration is not None and sizes:
             cameras = self._cameras(sizes)
-            # A camera that lies on z = 0, as the first of a stereo pair does, shows that it is not the
-            # ground.
+            # A camera that lies on z = 0, as the first of a stereo pair does, shows that to be no ground.
             return {
                 name: KnownCamera(own.homography, own.undistort if own.distorts else None)
                 for name, own in cameras.items()
@@ -59,6 +59,11 @@ class Geometry:
                 what = f"camera {name!r}" + (f" at size {size}" if known.pop(name, None) else "")
                 warnings.warn(f"the rig does not know {what}; it is calibrated from motion", stacklevel=2)
         return {name: own for name, own in known.items() if name in sizes}
+
+    def stands_upright(self, shots: Sequence[Shot]) -> bool:
+        """Whether a calibration's z can be the vertical for these cameras: their images' rows are level."""
+        cameras = self._cameras({shot.camera: shot.size for shot in shots}).values()
+        return all(own.ground_only or abs(own.rotation[0, 2]) <= _STEEPEST_ROWS for own in cameras)
 
     def on_the_true_ground(self, tracks: Tracks) -> dict[str, KnownCamera]:
         """A calibration's cameras on the plane where the tracked objects stand, if there is one."""
@@ -88,7 +93,7 @@ def _of_rig(rig: Rig) -> dict[str, KnownCamera]:
 
 def rig_of(tracks: Tracks) -> Rig:
     """The cameras of the largest map as an ordinary rig, which ``associate`` can use too."""
-    shared, count = next(iter(Counter(tracks.maps.values()).most_common(1)), (0, 0))
+    shared, count = Counter(tracks.maps.values()).most_common(1)[0] if tracks.maps else (0, 0)
     if count < 2:
         raise InputError("no two cameras were found to share their ground, so there is no rig to save")
     cameras = [camera for camera, own in tracks.maps.items() if own == shared]
@@ -103,9 +108,8 @@ def _homography(tracks: Tracks, camera: str) -> np.ndarray:
     if camera in tracks.distorted and len(own) >= 4:
         import cv2
 
-        if (
-            fitted := cv2.findHomography(foot_points(own["box"]), own["position"].copy(), cv2.LMEDS)[0]
-        ) is not None:
+        fitted, _ = cv2.findHomography(foot_points(own["box"]), own["position"].copy(), cv2.LMEDS)
+        if fitted is not None:
             return fitted
     return tracks.homographies[camera]
 

@@ -3,9 +3,8 @@
 import heapq
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +12,12 @@ import numpy as np
 
 from mmmcia.apis.tracking.detecting import check_classes, detect
 from mmmcia.apis.tracking.shots import Shot, described
-from mmmcia.datasets.readers.footage import USUAL_FRAME_RATE, Footage, Stills, is_footage, open_footage
+from mmmcia.datasets.readers.footage import USUAL_FRAME_RATE, Footage, Frame, Stills, is_footage, open_footage
 from mmmcia.datasets.readers.sources import open_table
 from mmmcia.datasets.readers.table import Table
 from mmmcia.structures import Scene, View, natural_key
 from mmmcia.structures.detections import FrameDetector
+from mmmcia.utils.blocks import batched
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 Sources = PathLike | Table | Sequence[PathLike] | Mapping[str, PathLike]
 _SHOTS_AT_ONCE = 8
+_FRAME_NAME = re.compile(
+    r"(?:[^\W\d][^\d.,]*)?([0-9]{1,15})(?:[.,]0*|\.?[^\W\d]*)"
+)  # 12, 12.0, frame_012.jpg
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ class Recording:
 
     footage: dict[str, Footage]
     frame_rate: float  # of the numbering, for a camera without footage
-    step: int
+    step: int  # every so many frames are tracked
     table: Table | None = None  # of the boxes; without it, they are yet to be detected
     views: dict[str, dict[int, View]] = field(default_factory=dict)  # the table's, by camera and frame
 
@@ -42,22 +45,27 @@ class Recording:
     def open(
         cls, sources: Sources, boxes: Sources | None, frame_rate: float | None, step: int, **reading: Any
     ) -> "Recording":
-        """``reading`` holds the options of `open_table`."""
-        if not (step >= 1 and (frame_rate is None or 0 < frame_rate < np.inf)):
-            raise InputError("the step must be at least 1, and the frame rate a number above 0")
-        listed = [sources] if isinstance(sources, str | os.PathLike | Table) else sources
-        kinds = {
-            isinstance(listed, Mapping)
-            or (not isinstance(s, Table) and not reading.get("pattern") and is_footage(s))
-            for s in listed
+        """Takes the arguments of `track`. ``reading`` holds the options of `open_table`."""
+        if not (step >= 1 and step % 1 == 0 and (frame_rate is None or 0 < frame_rate < np.inf)):
+            raise InputError("the step must be a whole number from 1, and the frame rate a number above 0")
+        listed: Any = [sources] if isinstance(sources, str | os.PathLike | Table) else sources
+        if named := isinstance(listed, Mapping):
+            for source in listed.values():
+                if not (is_footage(source) or Path(source).is_dir()):
+                    raise InputError(
+                        f"{source}: only videos can be given names; a MOT file's camera is its stem"
+                    )
+        are_footage = {
+            named or (not isinstance(source, Table) and not reading.get("pattern") and is_footage(source))
+            for source in listed
         }
-        if len(kinds) != 1 or (boxes is not None and kinds == {False}):
+        if len(are_footage) != 1 or (boxes is not None and are_footage == {False}):
             raise InputError(
                 "give either videos, with their boxes under --boxes if you have any, or boxes alone"
             )
         footage, rate = {}, frame_rate or USUAL_FRAME_RATE
-        if kinds == {True}:
-            footage = open_footage(listed, rate)  # type: ignore[arg-type]
+        if are_footage == {True}:
+            footage = open_footage(listed, rate)
             rate = frame_rate or next(iter(footage.values())).rate
         else:
             boxes = sources
@@ -73,6 +81,11 @@ class Recording:
                 )
             views |= {camera: {} for camera in strangers}
         for camera, own in views.items():
+            if own and all(frame % step for frame in own):
+                raise InputError(
+                    f"{table.path}: a step of {step} takes frames 0, {step}, {2 * step}, …, and "
+                    f"camera {camera} has none of those; leave the step out"
+                )
             files = {frame: view.image for frame, view in own.items() if isinstance(view.image, Path)}
             if camera not in footage and len(files) == len(own) and any(map(Path.exists, files.values())):
                 footage[camera] = Stills(files, rate)
@@ -103,7 +116,8 @@ class Recording:
         detector: FrameDetector | None,
         model: "Model | None",
         embeddings: np.ndarray | None,
-        keep: Callable[[Shot], Shot],
+        min_score: float,
+        classes: Collection[str],
         offsets: Mapping[str, float],
     ) -> Iterator[Shot]:
         """Described and without their images, in the order of their times plus ``offsets``.
@@ -111,29 +125,30 @@ class Recording:
         Args:
             detector: needed without a table.
             embeddings: one for each row of the table, in the place of the images.
-            keep: drops the boxes that are not to be tracked.
+            min_score, classes: which boxes are tracked.
         """
         if detector is None:
             given = heapq.merge(
                 *(self._given(camera, embeddings) for camera in self.cameras),
                 key=lambda shot: shot.time + offsets[shot.camera],
             )
-            batches = iter(lambda: list(islice(given, _SHOTS_AT_ONCE)), [])
+            batches = batched((shot.filtered(min_score, classes) for shot in given), _SHOTS_AT_ONCE)
         else:
             frames = heapq.merge(
                 *map(self._frames, self.footage), key=lambda pair: pair[1].time + offsets[pair[0]]
             )
             size = len(self.footage) if self.live else _SHOTS_AT_ONCE
-            batches = (detect(detector, batch) for batch in iter(lambda: list(islice(frames, size)), []))
+            batches = (detect(detector, batch, min_score, classes) for batch in batched(frames, size))
         for batch in batches:
-            yield from described(list(map(keep, batch)), model)
+            yield from described(batch, model)
 
-    def _frames(self, camera: str) -> Iterator[tuple[str, Any]]:
+    def _frames(self, camera: str) -> Iterator[tuple[str, Frame]]:
         return (
             (camera, frame) for frame in self.footage[camera].frames(lambda number: number % self.step == 0)
         )
 
     def _given(self, camera: str, embeddings: np.ndarray | None) -> Iterator[Shot]:
+        """The table's boxes of one camera, with their frames' times and images where there is footage."""
         views = {frame: view for frame, view in self.views[camera].items() if frame % self.step == 0}
         footage, frames = self.footage.get(camera), None
         if footage is not None and (embeddings is None or not isinstance(footage, Stills)):
@@ -169,9 +184,7 @@ def views_by_frame(scenes: Sequence[Scene], source: object) -> dict[str, dict[in
     views: dict[str, dict[int, View]] = {}
     names: dict[int, str] = {}
     for scene in scenes:
-        if not (
-            match := re.fullmatch(r"(?:[^\W\d][^\d.,]*)?([0-9]{1,15})(?:[.,]0*|\.?[^\W\d]*)", scene.name)
-        ):
+        if not (match := _FRAME_NAME.fullmatch(scene.name)):
             raise InputError(
                 f"{source}: scene {scene.name!r} is no frame number; for tracking, scenes count frames from 0"
             )

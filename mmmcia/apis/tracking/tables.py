@@ -1,9 +1,8 @@
-"""Tracks as a table, and as MOT files."""
+"""Tracks as a table: a new one, or the user's with more columns."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from mmmcia.datasets.readers.table import Table
 from mmmcia.structures import View
 from mmmcia.structures.tracks import Tracks
 from mmmcia.utils.blocks import blocks
-from mmmcia.utils.files import PathLike, atomic_write
+from mmmcia.utils.files import PathLike
 
 _RESULTS = ("track_id", "confidence", "map_x", "map_y", "added")
 _COPIED = ("camera", "class", "image_width", "image_height")  # to an added box's row, from its track's
@@ -33,17 +32,13 @@ def write_detected(path: PathLike, tracks: Tracks, with_results: bool = True) ->
                 [tracks.cameras[camera] for camera in part["camera"]],
                 *map(number_cells, part["box"].T),
             ]
-            columns += [number_cells(part["score"])] * scored + [
-                [tracks.classes[own] for own in part["class"]]
-            ]
-            columns += _results(part) if with_results else []
-            yield from zip(*columns, strict=True)
+            if scored:
+                columns.append(number_cells(part["score"]))
+            columns.append([tracks.classes[own] for own in part["class"]])
+            yield from zip(*columns, *(_results(part) if with_results else ()), strict=True)
 
-    write_table(
-        path,
-        ["scene", "camera", *BOX_COLUMNS, *["score"] * scored, "class", *_RESULTS * with_results],
-        rows(),
-    )
+    header = ["scene", "camera", *BOX_COLUMNS, *(["score"] if scored else []), "class"]
+    write_table(path, [*header, *(_RESULTS if with_results else ())], rows())
 
 
 def write_given(path: PathLike, tracks: Tracks, table: Table, views: dict[str, dict[int, View]]) -> None:
@@ -58,6 +53,7 @@ def write_given(path: PathLike, tracks: Tracks, table: Table, views: dict[str, d
 
 
 def _results(records: np.ndarray) -> list[list]:
+    """The columns that `_RESULTS` names."""
     ids = [None if own < 0 else own for own in records["track_id"].tolist()]
     return [
         ids,
@@ -68,6 +64,7 @@ def _results(records: np.ndarray) -> list[list]:
 
 
 def _with_added(table: Table, added: np.ndarray, tracks: Tracks, views: dict[str, dict[int, View]]) -> Table:
+    """The table with a row for each ``added`` record, spelled like its own."""
     rows, frames, places = added["row"].tolist(), added["frame"].tolist(), table.columns.places
     more = [[""] * len(added) for _ in table.header]
     for place in (places[name] for name in _COPIED if name in places):
@@ -93,20 +90,7 @@ def _with_added(table: Table, added: np.ndarray, tracks: Tracks, views: dict[str
     if "score" in places and any(table.cells[places["score"]]):
         more[places["score"]] = ["0"] * len(added)
 
-    start, length = added["box"][:, :2], added["box"][:, 2:] - added["box"][:, :2] + 1
-    side = BOX_UNITS[table.units]
-    forms = {
-        "xyxy": (start, start + length - (side is None)),
-        "xywh": (start, length),
-        "cxcywh": (start + length / 2, length),
-    }
-    numbers = np.hstack(forms[str(table.box_format or table.columns.box_format)])
-    if side:
-        numbers = (
-            numbers
-            * side
-            / np.array([tracks.sizes[tracks.cameras[camera]] * 2 for camera in added["camera"]])
-        )
+    numbers = _as_the_table_has_boxes(table, added, tracks)
     for place, values in zip(table.columns.box, numbers.round(6).T, strict=True):
         more[place] = [cell.replace(".", table.decimal_mark) for cell in number_cells(values)]
     lines = table.lines
@@ -122,39 +106,24 @@ def _with_added(table: Table, added: np.ndarray, tracks: Tracks, views: dict[str
     )
 
 
+def _as_the_table_has_boxes(table: Table, added: np.ndarray, tracks: Tracks) -> np.ndarray:
+    """(n, 4) in the table's format and units; the inverse of `to_corners`."""
+    start, length = added["box"][:, :2], added["box"][:, 2:] - added["box"][:, :2] + 1
+    side = BOX_UNITS[table.units]
+    forms = {
+        "xyxy": (start, start + length - (side is None)),
+        "xywh": (start, length),
+        "cxcywh": (start + length / 2, length),
+    }
+    numbers = np.hstack(forms[str(table.box_format or table.columns.box_format)])
+    if side:
+        sizes = np.array([tracks.sizes[tracks.cameras[camera]] for camera in added["camera"]])
+        numbers = numbers * side / np.tile(sizes, 2)
+    return numbers
+
+
 def _renumbered(name: str, frame: int) -> str:
     """Another frame's name, in the style of this one."""
     return re.sub(
         r"[0-9]+", lambda old: str(frame).zfill(len(old[0]) * old[0].startswith("0")), name, count=1
     )
-
-
-def mot_files(folder: PathLike, cameras: Sequence[str]) -> list[Path]:
-    """A different file in the folder for each camera, whatever their names hold."""
-    files: dict[str, Path] = {}
-    for camera in cameras:
-        name = re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", camera)
-        while name.casefold() in files:
-            name += "_"
-        files[name.casefold()] = Path(folder) / f"{name}.txt"
-    return list(files.values())
-
-
-def write_mot(folder: PathLike, tracks: Tracks) -> None:
-    """``CAMERA.txt`` for each camera, with the tracked boxes. Frames, ids and pixels count from 1."""
-    records = tracks.records[tracks.records["track_id"] >= 0]
-    for number, path in enumerate(mot_files(folder, tracks.cameras)):
-        own = records[records["camera"] == number]
-        own = own[np.lexsort((own["track_id"], own["frame"]))]
-        start = own["box"][:, :2]
-        values = np.column_stack(
-            [
-                own["frame"] + 1,
-                own["track_id"] + 1,
-                start + 1,
-                own["box"][:, 2:] - start + 1,
-                own["confidence"],
-            ]
-        )
-        with atomic_write(path) as file:
-            np.savetxt(file, values, "%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1")

@@ -1,13 +1,13 @@
 """A camera's frames with their times: from a video file, a stream, or image files."""
 
 import os
+import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, Protocol
-from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from mmmcia.utils.images import ANY_IMAGE_SUFFIXES, read_image, write_image
 USUAL_FRAME_RATE = 25.0
 _TIMEOUT = 10.0  # seconds of silence after which a stream counts as ended
 _LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xml", ".yaml", ".xlsx")
+# A user and password, which people type with / ? # or @ unescaped. A host's port, or a path, is neither.
+_CREDENTIALS = re.compile(r"://([^/?#:[]*:(?![0-9]+[/?#]).*|[^/?#]*)@")
 
 
 class Frame(NamedTuple):
@@ -152,14 +154,14 @@ def public_name(source: PathLike) -> str:
     """For messages and reports: an address without its user, password and query."""
     if not is_address(source):
         return str(source)
-    parts = urlsplit(str(source))
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    address = _CREDENTIALS.sub("://", str(source), count=1)
+    return re.split("[?#]", address, maxsplit=1)[0]
 
 
 def open_footage(
     sources: Sequence[PathLike] | Mapping[str, PathLike], frame_rate: float
 ) -> dict[str, Footage]:
-    """By camera name.
+    """Each source's footage, under the name that it is given or else by `camera_names`.
 
     ``frame_rate`` is that of folders of frames. Streams are opened together, to start together.
     """
@@ -180,15 +182,12 @@ def open_footage(
 
 
 def camera_names(sources: Sequence[PathLike]) -> dict[str, PathLike]:
-    """Each file's stem.
-
-    Where those repeat, as in ``left/video.mp4``, its folder's name or a stream's host.
-    """
+    """Each file's stem or, where those repeat as in ``left/video.mp4``, its folder or a stream's host."""
     options = []
     for source in sources:
         if is_address(source):
-            address = urlsplit(public_name(source))
-            options.append((PurePosixPath(address.path).stem or address.netloc, address.netloc))
+            host, _, path_on_host = public_name(source).partition("://")[2].partition("/")
+            options.append((PurePosixPath(path_on_host).stem or host, host))
         else:
             path = Path(os.path.normpath(Path(source).absolute()))
             options.append((path.name if path.is_dir() else path.stem, path.parent.name))

@@ -93,3 +93,19 @@ def test_camera_names_differ_and_hold_no_password():
     assert public_name(addresses[0]) == "rtsp://a.invalid/live"
     with pytest.raises(InputError, match="one camera name"):
         camera_names(["a.mp4", "a.mp4"])
+
+
+@pytest.mark.parametrize(
+    ("address", "public", "camera"),
+    [
+        *(
+            (f"rtsp://admin:{password}@cam.example:554/live?key=7", "rtsp://cam.example:554/live", "live")
+            for password in ("plain", "12345", "pa/ss", "pa#ss", "pa?ss", "p[ss", "p@ss")
+        ),
+        ("rtsp://admin@cam.example", "rtsp://cam.example", "cam.example"),
+        ("rtsp://cam.example:554/door?user=a@b&password=c", "rtsp://cam.example:554/door", "door"),
+        ("rtsp://[2001:db8::1]/door?user=a@b&password=c", "rtsp://[2001:db8::1]/door", "door"),
+    ],
+)
+def test_a_streams_name_shows_no_part_of_its_password(address, public, camera):
+    assert (public_name(address), list(camera_names([address]))) == (public, [camera])
