@@ -3,12 +3,15 @@
 from mmmcia import __version__
 
 project, release = "mmmcia", __version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ext.viewcode"]
 myst_heading_anchors = 3
 default_role = "py:obj"
 autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
 napoleon_use_ivar = True
+napoleon_use_param = False  # so that arguments described together stay together
+toc_object_entries = False
 html_show_copyright = False
-html_theme_options = {"page_width": "1200px"}
+html_theme_options = {"page_width": "1400px", "body_max_width": "none", "code_font_size": "0.8em"}

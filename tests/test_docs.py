@@ -21,7 +21,7 @@ from mmmcia.datasets.readers.messytable import read_messytable
 from mmmcia.datasets.readers.sources import open_table
 from mmmcia.datasets.readers.table import write_table
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 # Training takes minutes, and these files stand for ones that only the reader has.
 NOT_RUN = re.compile(r"^(train|adapt|demo)|data/|released\.pth|rtmdet|results\.json|--classes person|rtsp:")
 
