@@ -66,10 +66,8 @@ def _vit_p3de(released: Weights) -> tuple[Config, Weights]:
     # The release reads BGR in 0..1. Reversing the first layer's channels lets it read our RGB.
     first = "backbone.patch_embed.projection.weight"
     weights[first] = weights[first].flip(1)
-    weights["data_preprocessor.mean"], weights["data_preprocessor.std"] = (
-        torch.zeros(3),
-        torch.full((3,), 255.0),
-    )
+    weights["data_preprocessor.mean"] = torch.zeros(3)
+    weights["data_preprocessor.std"] = torch.full((3,), 255.0)
 
     config = load_config(SHIPPED_CONFIGS / "vit_p3de_messytable.py")
     config.model.backbone.arch, config.model.head.in_channels = _VIT_SIZES[width], width

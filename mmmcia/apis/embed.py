@@ -12,7 +12,7 @@ from mmmcia.datasets.readers.splits import crops_of_split, scenes_of_split
 from mmmcia.datasets.readers.table import Table
 from mmmcia.retrieval.entries import ImagePaths
 from mmmcia.retrieval.gallery import file_digest
-from mmmcia.retrieval.store import is_gallery_file
+from mmmcia.retrieval.store import refuse_gallery_file
 from mmmcia.structures import Crops
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike, write_arrays
@@ -122,7 +122,6 @@ def embed_crops(table: Table, load_model: ModelLoader, split: str | None = None)
 
 def check_output(path: PathLike) -> None:
     """Refuse to write results over a gallery's own files, or over an image that may be one of its crops."""
-    if is_gallery_file(Path(path)):
-        raise InputError(f"{path}: this name belongs to a gallery's own files; choose another")
+    refuse_gallery_file(path)
     if Path(path).suffix.lower() in IMAGE_SUFFIXES and Path(path).exists():
         raise InputError(f"{path}: this is an image; choose another file for the output")

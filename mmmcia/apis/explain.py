@@ -6,7 +6,6 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from mmpretrain.models import ResNet, VisionTransformer
 from torch import nn
 
 from mmmcia.apis.model import Model
@@ -59,6 +58,8 @@ def explain_pair(model: Model, first: View, second: View) -> np.ndarray:
 
 def _last_spatial_layer(backbone: nn.Module, pixels: torch.Tensor) -> tuple[nn.Module, Callable | None]:
     """The last layer whose positions still reach the embedding, and how its output becomes a map."""
+    from mmpretrain.models import ResNet, VisionTransformer  # here, after `import_mmpretrain`
+
     if isinstance(backbone, VisionTransformer):
         rows, columns = backbone.patch_embed(pixels)[1]
         return backbone.layers[-1].ln1, lambda x: x[:, -rows * columns :].mT.unflatten(2, (rows, columns))

@@ -24,6 +24,7 @@ from mmmcia.models.checkpoint import build_encoder, read_checkpoint, stored_mode
 from mmmcia.registry import TRANSFORMS
 from mmmcia.structures import View
 from mmmcia.structures.sample import CropSample, place_of
+from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.hardware import resolve_device
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from mmmcia.association.solver import SolverWeights
 
 Image = PathLike | np.ndarray
-_CROPS_AT_ONCE = 256
+_CROPS_AT_ONCE, _CROPS_A_THREAD = 256, 64
 
 
 class Model:
@@ -59,10 +60,8 @@ class Model:
         self._fitted = checkpoint["fitted"]
         self.cut: float | None = self._fitted.get("cut")
         self._runtime = runtime_named(runtime)(encoder, self.patch.size, self.device, precision)
-        self._left, self._cutter = (
-            LeftToDevice(True, decodes_jpegs(self.device, precision)),
-            ThreadPoolExecutor(1),
-        )
+        self._left_to_gpu = LeftToDevice(True, decodes_jpegs(self.device, precision))
+        self._cutter = ThreadPoolExecutor(1)
         self._unknown: set[str] = set()
 
     def encoder(self) -> Any:
@@ -92,11 +91,13 @@ class Model:
             raise InputError("give a list of images, and one camera for each if any")
         names = [""] * len(images) if cameras is None else map(str, cameras)
         views = [whole_view(as_image(image), name) for image, name in zip(images, names, strict=True)]
-        starts = range(0, len(views), _CROPS_AT_ONCE)
-        parts = self.embed_each(views[start : start + _CROPS_AT_ONCE] for start in starts)
+        # A run goes whole to one of torchrun's processes, and short ones even out their shares.
+        size = _CROPS_A_THREAD * torch.get_num_threads() if self.device.type == "cpu" else _CROPS_AT_ONCE
+        runs = blocks(len(views), min(size, _CROPS_AT_ONCE))
+        parts = self.embed_each(views[run] for run in runs)
         embeddings = np.empty((len(views), self.width), np.float32)
-        for part, start in zip(parts, progress(starts, "Embedding"), strict=True):
-            embeddings[start : start + len(part)] = part
+        for part, run in zip(parts, progress(runs, "Embedding"), strict=True):
+            embeddings[run] = part
         return embeddings
 
     def embed_each(self, groups: Iterable[Sequence[View]]) -> Iterator[np.ndarray]:
@@ -112,7 +113,7 @@ class Model:
     def _start_loading(self, views: Sequence[View]) -> Callable[[], Patches]:
         if self.device.type != "cuda":
             return start_loading(views, self.patch)
-        read = start_loading(views, self.patch, self._left)
+        read = start_loading(views, self.patch, self._left_to_gpu)
 
         def cut() -> Patches:
             uncut, sample = read()

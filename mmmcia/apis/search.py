@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mmmcia.apis.embed import EmbeddedCrops, ModelLoader, check_output, embed_crops
-from mmmcia.datasets.readers.table import Table, write_table
+from mmmcia.datasets.readers.delimited import write_table
+from mmmcia.datasets.readers.table import Table
 from mmmcia.retrieval.additions import Changes
 from mmmcia.retrieval.entries import ImagePaths
 from mmmcia.retrieval.gallery import (

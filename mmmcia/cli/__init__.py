@@ -18,23 +18,18 @@ from mmmcia.utils.errors import InputError
 from mmmcia.utils.processes import everywhere, launched, run_shared, use_own_gpu
 
 _OUTPUTS = ("out", "report", "scores", "video", "mot", "save_rig", "save_boxes")
-_SHARED = (
-    "embed:embed",
-    "search:index",
-    "search:search",
-    "associate:associate",
-    "associate:rig",
-)  # by torchrun
+_SHARED_BY_TORCHRUN = "embed:embed", "search:index", "search:search", "associate:associate", "associate:rig"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 1 for a user's mistake, and 130 after Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot encode every name
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(argv)
     args.whole_process = argv is None  # or else a program goes on after the command
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"  # type: ignore[assignment]
     run = partial(_exit_status, partial(_run, args))
-    if args.run not in _SHARED or not launched():
+    if args.run not in _SHARED_BY_TORCHRUN or not launched():
         return run()
     with quick_imports():
         import_module("torch")
@@ -79,7 +74,7 @@ def _exit_status(run: Callable[[], int | None]) -> int:
 
 def _protect_inputs(args: argparse.Namespace) -> None:
     """Refuse, before any work, an output that another argument also names."""
-    from mmmcia.retrieval.store import is_gallery_file  # it brings NumPy, which --help does without
+    from mmmcia.retrieval.store import refuse_gallery_file  # it brings NumPy, which --help does without
 
     paths = [
         (name, path)
@@ -88,11 +83,13 @@ def _protect_inputs(args: argparse.Namespace) -> None:
         if isinstance(path, Path)
     ]
     for name, output in paths:
-        if name in _OUTPUTS and is_gallery_file(output):
-            raise InputError(f"{output}: this name belongs to a gallery's own files; choose another")
+        if name not in _OUTPUTS:
+            continue
+        refuse_gallery_file(output)
         for other, path in paths:
-            if name in _OUTPUTS and name != other and _same_file(output, path):
-                raise InputError(f"{output}: --{name} would overwrite the {other} file; choose another")
+            if name != other and _same_file(output, path):
+                option = name.replace("_", "-")
+                raise InputError(f"{output}: --{option} would overwrite the {other} file; choose another")
 
 
 def _same_file(first: Path, second: Path) -> bool:

@@ -1,21 +1,21 @@
 """``mmmcia check``."""
 
+import warnings
 from argparse import Namespace
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection
 from contextlib import suppress
-
-import numpy as np
+from dataclasses import replace
 
 from mmmcia.cli.output import print_table
 from mmmcia.cli.table import table_of
 from mmmcia.datasets.readers.calibration import UnorderedStereo, read_calibration
+from mmmcia.datasets.readers.damage import damaged_images
 from mmmcia.datasets.readers.table import Table
-from mmmcia.datasets.readers.table_checks import first_rows
 from mmmcia.structures import Scene, natural_key
+from mmmcia.utils.blocks import evenly_spaced
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.images import image_size, read_image, write_image
-from mmmcia.utils.progress import progress
+from mmmcia.utils.images import write_image
 from mmmcia.visualization.rankings import draw_crops
 from mmmcia.visualization.scenes import draw_scene
 
@@ -38,7 +38,10 @@ def check(args: Namespace) -> None:
         summary.append(("box", "", typed["box"] + "; no images" * (not table.has_images)))
     print_table(f"{args.input}: {table.kind}", ("", "count", "names (rows)"), summary)
 
-    problems = table.problems() + _undecodable(table)
+    damaged, unused = damaged_images(table)
+    for note in unused.values():
+        warnings.warn(f"{note}. It has no box, so only a detector would read it", stacklevel=1)
+    problems = table.problems() + list(damaged.values())
     try:
         problems += _camera_problems(table, args, sound=not problems)
     except InputError as error:
@@ -48,10 +51,12 @@ def check(args: Namespace) -> None:
         raise InputError(f"{args.input}: {len(problems):,} problem{'s' * (len(problems) > 1)}")
 
     if table.kind == "crops":
-        pictures = [draw_crops(table.crops(_spread(len(table), _CROPS_SHOWN)))]
+        pictures = [draw_crops(table.crops(evenly_spaced(len(table), _CROPS_SHOWN)))]
     else:
         scenes = table.scenes()
-        pictures = [draw_scene(scenes[index]) for index in _spread(len(scenes), _SAMPLES)]
+        pictures = [
+            draw_scene(_without(unused, scenes[index])) for index in evenly_spaced(len(scenes), _SAMPLES)
+        ]
     for number, picture in enumerate(pictures, 1):
         write_image(args.out / f"sample_{number}.png", picture)
     print(f"\nNo problems. Samples are in {args.out}")
@@ -78,29 +83,8 @@ def _camera_problems(table: Table, args: Namespace, sound: bool) -> list[str]:
     return [camera.problem for camera in health if camera.problem]
 
 
-def _spread(count: int, most: int) -> list[int]:
-    return np.unique(np.linspace(0, count - 1, most, dtype=int)).tolist()
-
-
-def _undecodable(table: Table) -> list[str]:
-    """Images whose header is sound and whose pixels are not. The table itself reports the others."""
-
-    def fault(path: str) -> str:
-        try:
-            image_size(path)
-        except InputError:
-            return ""
-        try:
-            read_image(path, reduction=8)
-        except InputError as error:
-            return str(error)
-        return ""
-
-    rows = {path: row for path, row in first_rows(table.image_paths).items() if path}
-    with ThreadPoolExecutor() as pool:
-        faults = list(progress(pool.map(fault, rows), "Checking images", len(rows)))
-    return [
-        f"{table.where(row)}: {cause}"
-        for row, cause in sorted(zip(rows.values(), faults, strict=True))
-        if cause
-    ]
+def _without(images: Collection[str], scene: Scene) -> Scene:
+    """The scene with a blank in the place of these images."""
+    return Scene(
+        scene.name, tuple(replace(v, image=None) if str(v.image) in images else v for v in scene.views)
+    )

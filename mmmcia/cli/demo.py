@@ -16,8 +16,13 @@ def generate(args: Namespace) -> None:
     print(f"{args.out}: {sum(counts.values()):,} scenes")
 
 
+def new_folder(parent: Path, task: str) -> Path:
+    """The first of ``task_1``, ``task_2``, … that no earlier demo has made."""
+    return next(path for n in count(1) if not (path := parent / f"{task}_{n}").exists())
+
+
 def demo(args: Namespace) -> None:
-    folder = next(path for n in count(1) if not (path := args.out / f"{args.task}_{n}").exists())
+    folder = new_folder(args.out, args.task)
     started = time.monotonic()
 
     def say(text: str) -> None:
@@ -25,9 +30,8 @@ def demo(args: Namespace) -> None:
         print(f"[{minutes}:{seconds:02d}] {text}", flush=True)
 
     say(f"Generating data in {folder / 'data'}")
-    name, data_root, options = (_association if args.task == "association" else _retrieval)(
-        folder / "data", args.size
-    )
+    prepare = _association if args.task == "association" else _retrieval
+    name, data_root, options = prepare(folder / "data", args.size)
 
     from mmmcia.engine import run
     from mmmcia.engine.runner import Runner

@@ -1,9 +1,9 @@
 """``mmmcia demo tracking``."""
 
 from argparse import Namespace
-from itertools import count
 
 from mmmcia import apis
+from mmmcia.cli.demo import new_folder
 from mmmcia.cli.output import print_figures
 from mmmcia.cli.track import summarise
 from mmmcia.datasets.generated.videos import generate_recording
@@ -16,7 +16,7 @@ _SECONDS, _LATE = 40, {"cam3": 1.5}
 
 
 def demo(args: Namespace) -> None:
-    folder = next(path for n in count(1) if not (path := args.out / f"tracking_{n}").exists())
+    folder = new_folder(args.out, args.task)
     yard, data = Yard(walkers=8, cameras=4, turnover=60), folder / "data"
     print(
         f"Generating {yard.cameras} videos in {data}, with a simulated detector's boxes; cam3 starts "

@@ -66,6 +66,7 @@ def _parameter(kind: Any, name: str) -> tuple[str, Any]:
 
 
 def fill(config: Any, values: Mapping[str, Any], registry: Registry = MODELS) -> None:
+    """Put ``values`` in the `open_settings` of their names, in place."""
     for part, name in open_settings(config, values, registry):
         part[name] = values[name]
 
@@ -95,10 +96,8 @@ def _fill_optimiser(optimiser: dict[str, Any], constructor: str) -> None:
     if optimiser.get("fused") == "auto":
         del optimiser["fused"]
         # Before PyTorch 2.4, fusing needs a GPU, and gradients with their parameters' strides.
-        if digit_version(torch.__version__) >= digit_version("2.4") and optimiser["type"] in (
-            "Adam",
-            "AdamW",
-        ):
+        can_fuse = digit_version(torch.__version__) >= digit_version("2.4")
+        if can_fuse and optimiser["type"] in ("Adam", "AdamW"):
             optimiser["fused"] = True
     if "LearningRateDecay" in constructor:  # it fails unless the decay is spelled out
         optimiser.setdefault("weight_decay", _parameter(class_of(optimiser, OPTIMIZERS), "weight_decay")[1])
@@ -116,7 +115,7 @@ def _fill_datasets(config: Config, datasets: list[dict[str, Any]]) -> None:
     ]
     values = {name: config.get(name) for name in ("data_root", "layout", "calibration")}
     fill(datasets, values, DATASETS)
-    if config.get("patch") and _size(config) is None:
+    if config.get("patch") and _patch_size(config) is None:
         cells = config.get("patch_cells", {})
         config.patch.size = patch_size_for(config.train_dataloader.dataset, **cells)
     device = resolve_device(config.get("device"))
@@ -136,7 +135,11 @@ def _fill_datasets(config: Config, datasets: list[dict[str, Any]]) -> None:
         if "type" in step and class_of(step, TRANSFORMS) is JointPatchGeneration:
             config.patch = {**step, "type": "mmmcia.JointPatchGeneration"}
     if config.get("patch"):
-        fill([pipelines, [part.get("augment") for part in parts]], {"crop_size": _size(config)}, TRANSFORMS)
+        fill(
+            [pipelines, [part.get("augment") for part in parts]],
+            {"crop_size": _patch_size(config)},
+            TRANSFORMS,
+        )
 
 
 def _fill_model(config: Config) -> None:
@@ -144,13 +147,13 @@ def _fill_model(config: Config) -> None:
     if top_level and config.model.setdefault("data_preprocessor", top_level) != top_level:
         raise InputError("data_preprocessor is set both at the top level and in the model; keep one")
     if config.get("patch"):
-        fill(config.model, {"img_size": _size(config)})
+        fill(config.model, {"img_size": _patch_size(config)})
     for part in dictionaries(config.model):
         if is_timm(part):
-            settings = self_contained(part, _size(config) if config.get("patch") else None)
+            settings = self_contained(part, _patch_size(config) if config.get("patch") else None)
             part.clear()
             part.update(settings)
 
 
-def _size(config: Config) -> Any:
+def _patch_size(config: Config) -> Any:
     return config.patch.get("size", 224)

@@ -14,27 +14,11 @@ from mmmcia.utils.stack import SHIPPED_CONFIGS, mend_mmengine
 
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 # The top-level names that something reads, besides the runner's arguments.
-_READ = (
-    *(
-        "data_root",
-        "layout",
-        "calibration",
-        "patch",
-        "patch_cells",
-        "device",
-        "runner_type",
-        "custom_imports",
-        "compile",
-    ),
-    *(
-        "param_scheduler",
-        "model_wrapper_cfg",
-        "find_unused_parameters",
-        "sync_bn",
-        "tta_model",
-        "tta_pipeline",
-    ),
-    *("activation_checkpointing", "efficient_conv_bn_eval"),
+_TOP_LEVEL = (
+    *("data_root", "layout", "calibration", "patch", "patch_cells", "device"),
+    *("runner_type", "custom_imports", "compile", "param_scheduler", "model_wrapper_cfg", "sync_bn"),
+    *("find_unused_parameters", "activation_checkpointing", "efficient_conv_bn_eval"),
+    *("tta_model", "tta_pipeline"),
 )
 
 
@@ -48,7 +32,7 @@ def load_config(path: PathLike, options: Mapping[str, Any] | None = None) -> Con
         raise InputError(f"{path}: no such config. Shipped ones include {shipped}")
     try:
         config = Config.fromfile(found)
-        known = {*config, *_READ, *inspect.signature(Runner).parameters}
+        known = {*config, *_TOP_LEVEL, *inspect.signature(Runner).parameters}
         if unread := [option for option in options or {} if option.partition(".")[0] not in known]:
             raise InputError(
                 f"{path}: nothing reads the option {unread[0]}; give its whole path in the config"

@@ -13,7 +13,7 @@ from mmmcia.datasets.readers.reid import read_reid
 from mmmcia.datasets.readers.sources import open_table
 from mmmcia.datasets.readers.splits import crops_of_split, table_splits
 from mmmcia.registry import DATASETS
-from mmmcia.retrieval.scores import check_targets
+from mmmcia.retrieval.targets import check_targets
 from mmmcia.structures import Crops, View, natural_key
 from mmmcia.utils.errors import InputError
 

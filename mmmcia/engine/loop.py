@@ -14,7 +14,7 @@ from mmengine.runner import EpochBasedTrainLoop
 from mmmcia.datasets.samplers.base import StepSampler
 from mmmcia.registry import LOOPS
 
-_LAG = 2
+_LAG = 2  # steps by which a GPU's losses reach the hooks late
 
 
 @LOOPS.register_module()
@@ -74,11 +74,11 @@ class TrainLoop(EpochBasedTrainLoop):
         self.runner.call_hook("before_train_iter", batch_idx=idx, data_batch=data_batch)
         losses = self.runner.model.train_step(data_batch, optim_wrapper=self.runner.optim_wrapper)
         self.runner.call_hook(
-            "after_train_iter", batch_idx=idx, data_batch=data_batch, outputs=self._arrived(losses)
+            "after_train_iter", batch_idx=idx, data_batch=data_batch, outputs=self._lagged(losses)
         )
         self._iter += 1
 
-    def _arrived(self, losses: dict[str, Any]) -> dict[str, Any]:
+    def _lagged(self, losses: dict[str, Any]) -> dict[str, Any]:
         """On a GPU, the losses of two steps ago: the hooks read them, which would empty its queue."""
         if not losses or not all(getattr(value, "is_cuda", False) for value in losses.values()):
             return losses

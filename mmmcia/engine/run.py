@@ -13,6 +13,7 @@ from mmmcia.config.filling import FROM_DATA, fill, fill_from_top_level, in_scope
 from mmmcia.config.loading import dictionaries, load_config, set_data_root
 from mmmcia.engine.runner import Runner
 from mmmcia.engine.show import show_results
+from mmmcia.engine.state import last_checkpoint
 from mmmcia.evaluation.base import reporting
 from mmmcia.models.checkpoint import (
     check_buildable,
@@ -38,6 +39,7 @@ def configure(
     work_dir: PathLike | None = None,
     launcher: str = "none",
 ) -> Config:
+    """A file or a shipped config by name, with what the command line changes. Nothing is filled in yet."""
     config = load_config(path, options)
     if data_root is not None:
         set_data_root(config, data_root)
@@ -52,8 +54,11 @@ def build_runner(config: Config) -> Any:
 
 
 def train(config: Config, resume: bool | str = False) -> Runner:
-    """``resume`` is True for the work folder's last checkpoint, or the path of one."""
-    if resume:
+    """``resume`` is True for the work folder's last checkpoint, or the path of one.
+
+    With True and no checkpoint yet, the run starts as it would without, from any ``load_from``.
+    """
+    if resume and (resume is not True or last_checkpoint(config.work_dir)):
         config.resume, config.load_from = True, None if resume is True else resume
     runner = build_runner(config)
     runner.train()
@@ -106,6 +111,7 @@ def test(
 def _adopt_model(
     config: Config, checkpoint: dict[str, Any], path: PathLike, options: Mapping[str, Any]
 ) -> None:
+    """Put the checkpoint's model and patch in the config, under the ``options`` that name either."""
     own = copy.deepcopy(config)
     if own.get("patch", {}).get("size", 224) is None:  # it came from the training data
         own.patch.size = checkpoint["patch"].get("size")

@@ -177,10 +177,8 @@ class Runner(runner.Runner):
             raise InputError(
                 f"{filename} holds no optimiser or schedule, so training cannot resume from it; use load_from"
             )
-        self.train_loop._iter, self.train_loop._epoch = (
-            checkpoint["meta"]["iter"],
-            checkpoint["meta"]["epoch"],
-        )
+        self.train_loop._iter = checkpoint["meta"]["iter"]
+        self.train_loop._epoch = checkpoint["meta"]["epoch"]
         self.optim_wrapper.load_state_dict(checkpoint["optimizer"])
         for scheduler, state in zip(
             _flat(self.param_schedulers), _flat(checkpoint.get("param_schedulers")), strict=False

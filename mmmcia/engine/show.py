@@ -10,6 +10,7 @@ from mmmcia.evaluation import CGMMetric, IPAAMetric
 from mmmcia.evaluation.base import ReportingMetric
 from mmmcia.retrieval.neighbours import nearest
 from mmmcia.retrieval.targets import UNKNOWN, encode
+from mmmcia.utils.blocks import evenly_spaced
 from mmmcia.utils.images import write_image
 from mmmcia.visualization.plots import write_plots
 from mmmcia.visualization.rankings import Ranking, draw_ranking
@@ -25,7 +26,7 @@ def show_results(folder: Path, metric: ReportingMetric, provenance: Mapping[str,
     write_plots(folder, metric.report)
     if isinstance(metric, IPAAMetric) and metric.solutions:
         ids = [solution.object_ids for solution in metric.solutions]
-        for number, index in enumerate(_evenly(len(ids), _PICTURES)):
+        for number, index in enumerate(evenly_spaced(len(ids), _PICTURES)):
             write_image(folder / f"scene_{number:02d}.png", draw_scene(metric.scenes[index], ids[index]))
         confidences = [solution.confidence for solution in metric.solutions]
         write_association_report(
@@ -38,13 +39,9 @@ def show_results(folder: Path, metric: ReportingMetric, provenance: Mapping[str,
         )
     if isinstance(metric, CGMMetric):
         ranking = _ranking(metric)
-        for number, row in enumerate(_evenly(len(ranking.query), _PICTURES)):
+        for number, row in enumerate(evenly_spaced(len(ranking.query), _PICTURES)):
             write_image(folder / f"query_{number:02d}.png", draw_ranking(ranking, row))
         write_retrieval_report(folder / "report.html", ranking, metric.report, provenance=provenance)
-
-
-def _evenly(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
 def _ranking(metric: CGMMetric) -> Ranking:

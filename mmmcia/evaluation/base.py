@@ -1,4 +1,4 @@
-"""What both metrics share."""
+"""What the metrics of association and re-identification share."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -56,4 +56,5 @@ def embeddings_of(sample: Mapping[str, Any]) -> np.ndarray:
 
 
 def reporting(evaluator: Any) -> list[ReportingMetric]:
+    """Those of an evaluator's metrics that are ours."""
     return [metric for metric in evaluator.metrics if isinstance(metric, ReportingMetric)]

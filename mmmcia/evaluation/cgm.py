@@ -48,13 +48,7 @@ class CGMMetric(ReportingMetric):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.options: dict[str, Any] = {
-            "metric": metric,
-            "rerank": rerank,
-            "expand": expand,
-            "k1": k1,
-            "k2": k2,
-        }
+        self.options: dict[str, Any] = dict(metric=metric, rerank=rerank, expand=expand, k1=k1, k2=k2)
         self.draws = draws
         self.tracks = TrackList(tracks) if tracks else None
         self.sides: list[tuple[Crops, Embedded]] = []  # the queries, if there are any, and the gallery

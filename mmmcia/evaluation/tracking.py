@@ -35,8 +35,6 @@ class TrackingMetric(BaseMetric):
 
 
 def _boxes(instances: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    ids = instances[
-        "instances_id" if "instances_id" in instances else "instances_ids"
-    ]  # labels have the plural
+    ids = instances["instances_id" if "instances_id" in instances else "instances_ids"]  # labels: plural
     boxes, ids = (np.asarray(own.cpu() if hasattr(own, "cpu") else own) for own in (instances["bboxes"], ids))
     return boxes.reshape(-1, 4) - (0, 0, 1, 1), ids  # MMDetection's far edges are exclusive

@@ -12,6 +12,7 @@ import numpy as np
 from mmmcia.retrieval.embedded import Vectors, row_dots
 from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.hardware import resolve_device
 
 METRICS = ("cosine", "euclidean")
 BLOCK_BYTES = 2**29
@@ -94,4 +95,4 @@ def _arithmetic(device: str, multiply_adds: int) -> tuple[Callable[[np.ndarray],
         return np.asarray, lambda queries, tile: queries @ tile.T
     from mmmcia.retrieval import products
 
-    return partial(products.as_tensor, device=products.usable(device)), products.product
+    return partial(products.as_tensor, device=resolve_device(device)), products.product

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from mmmcia.utils import onednn
-from mmmcia.utils.errors import InputError
 from mmmcia.utils.hardware import cpu_has_bf16
 
 
@@ -24,13 +23,6 @@ def as_tensor(array: np.ndarray, device: torch.device | str = "cpu") -> torch.Te
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         return torch.from_numpy(array).to(device)
-
-
-def usable(device: str) -> torch.device:
-    try:
-        return torch.zeros(1, device=device).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
 
 
 def has_native_bf16() -> bool:

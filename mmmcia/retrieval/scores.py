@@ -19,7 +19,7 @@ _SCREEN_FROM = 2**26
 
 Depths = tuple[int, int]  # re-ranking's k1 and k2
 _PUBLISHED_DEPTHS = 20, 6
-_PUBLISHED_FROM_CROPS = 15
+_PUBLISHED_FROM_CROPS = 15  # of the median identity
 
 
 def score_retrieval(

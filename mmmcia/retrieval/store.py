@@ -13,6 +13,7 @@ from mmmcia.retrieval import format1
 from mmmcia.retrieval.entries import Entry, Header
 from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError
+from mmmcia.utils.files import PathLike
 
 FORMAT_VERSION = 2
 DATABASE = "gallery.sqlite"
@@ -166,11 +167,12 @@ def _tidy(database: sqlite3.Connection, folder: Path) -> None:
         database.execute("UPDATE gallery SET removals_vacuumed = ?", [removals])
 
 
-def is_gallery_file(path: Path) -> bool:
-    """Whether ``path`` is, or would be taken for, one of the files that a gallery consists of."""
-    path = path.resolve()
-    ours = path.name.lower().startswith(DATABASE) or bool(format1.FILES.fullmatch(path.name.lower()))
-    return ours and any(path.with_name(name).is_file() for name in (DATABASE, format1.MANIFEST))
+def refuse_gallery_file(output: PathLike) -> None:
+    """Raise if ``output`` is, or would be taken for, one of the files that a gallery consists of."""
+    path = Path(output).resolve()
+    ours = path.name.lower().startswith(DATABASE) or format1.FILES.fullmatch(path.name.lower())
+    if ours and any(path.with_name(name).is_file() for name in (DATABASE, format1.MANIFEST)):
+        raise InputError(f"{output}: this name belongs to a gallery's own files; choose another")
 
 
 @contextmanager

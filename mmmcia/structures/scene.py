@@ -135,11 +135,15 @@ class Scene:
         """Cut an array for the scene's boxes into one for each view."""
         return np.split(values, self.offsets[1:-1])
 
-    def codes(self, column: str = "identities") -> np.ndarray:
-        """A text column as integers for the scene's boxes. A box without a value equals no other."""
+    def text(self, column: str = "identities") -> np.ndarray:
+        """A text column of the views for the scene's boxes, with "" where a view lacks it."""
         columns = [getattr(view, column) for view in self.views]
         parts = [np.full(len(v), "") if c is None else c for v, c in zip(self.views, columns, strict=True)]
-        values = np.concatenate([np.empty(0, str), *parts])
+        return np.concatenate([np.empty(0, str), *parts])
+
+    def codes(self, column: str = "identities") -> np.ndarray:
+        """`text` as integers. A box without a value equals no other."""
+        values = self.text(column)
         names, codes = np.unique(values, return_inverse=True)
         blank = values == ""
         codes[blank] = len(names) + np.arange(blank.sum())

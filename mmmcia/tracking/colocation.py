@@ -81,10 +81,8 @@ def colocated(placed: Placed, speed: float) -> Edges:
         near = np.flatnonzero(dx * dx + dy * dy < gate[i] + gate[j])
         i, j = i[near], j[near]
         ratios = log_ratio_of_places(dx[near], dy[near], xx[i] + xx[j], xy[i] + xy[j], yy[i] + yy[j])
-        squares, variance = (
-            ((moving[i] - moving[j]) ** 2).sum(axis=1),
-            velocity_variances[i] + velocity_variances[j],
-        )
+        squares = ((moving[i] - moving[j]) ** 2).sum(axis=1)
+        variance = velocity_variances[i] + velocity_variances[j]
         ratios += _VELOCITY_SHARE * (
             student(squares / variance, 2)
             - student(squares / (variance + 2 * speed), 2)

@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import shutil
 import tokenize
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from types import UnionType
@@ -37,7 +38,10 @@ _NOT_TEXT = {
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
-    """Open a binary file that takes the place of ``path`` only once it is complete and on disk."""
+    """Open a binary file that takes the place of ``path`` only once it is complete and on disk.
+
+    A file that it replaces hands on its permissions, so that a private one stays private.
+    """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"{path}: this is a folder or a device; name a file to write")
@@ -45,6 +49,8 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     partial = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
+            with suppress(OSError):  # there is no such file, or its disk keeps no permissions
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -1,4 +1,8 @@
-"""Image files to upright 8-bit RGB arrays, and back, through Pillow."""
+"""Image files to upright 8-bit RGB arrays, and back.
+
+Pillow reads every header and writes every file. It decodes too, except where it would give wrong pixels in
+silence: a JPEG's come from simplejpeg, and those of 16-bit colour from OpenCV.
+"""
 
 import io
 import math

@@ -16,9 +16,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from typing import Any, Generic, TypeVar
 
+from mmmcia.utils.blocks import batched
 from mmmcia.utils.errors import InputError
 
 T = TypeVar("T")
@@ -80,11 +81,11 @@ def shared_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 def shared_stream(stage: Callable[[Iterable[T]], Iterator[R]], items: Iterable[T]) -> Iterator[R]:
     """`shared_map` for a stage that reads ahead, and yields one result for each item."""
     team = _led.get()
-    return stage(items) if team is None else _in_rounds(team, stage, iter(items))
+    return stage(items) if team is None else _in_rounds(team, stage, items)
 
 
-def _in_rounds(team: "_Team", stage: Callable[[Iterable[T]], Iterator[R]], items: Iterator[T]) -> Iterator[R]:
-    while batch := list(islice(items, _ITEMS_A_ROUND * team.size)):
+def _in_rounds(team: "_Team", stage: Callable[[Iterable[T]], Iterator[R]], items: Iterable[T]) -> Iterator[R]:
+    for batch in batched(items, _ITEMS_A_ROUND * team.size):
         yield from team.run([partial(stage, batch[rank :: team.size]) for rank in range(team.size)])
 
 

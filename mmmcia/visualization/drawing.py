@@ -65,6 +65,11 @@ def object_colour(number: int) -> Colour:
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
+def css_colour(number: int) -> str:
+    """`object_colour` for a page."""
+    return "#{:02x}{:02x}{:02x}".format(*object_colour(number))
+
+
 def fitted_size(size: tuple[int, int], side: int) -> tuple[int, int]:
     """The width and height scaled so that the longer is ``side``."""
     return max(1, round(size[0] * side / max(size))), max(1, round(size[1] * side / max(size)))

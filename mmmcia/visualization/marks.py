@@ -45,7 +45,7 @@ def find_mistakes(scene: Scene, object_ids: np.ndarray, all_labelled: bool = Fal
     """
     if np.shape(object_ids) != (len(scene),):
         raise InputError(f"scene {scene.name!r} has {len(scene)} boxes, but {np.size(object_ids)} object ids")
-    identities = _identities(scene)
+    identities = scene.text()
     known = identities != ""
     objects, given = np.unique(np.asarray(object_ids)[known], return_inverse=True)
     names, true = np.unique(identities[known], return_inverse=True)
@@ -69,7 +69,7 @@ def grid_columns(scene: Scene) -> int:
 
 def scene_panels(scene: Scene, object_ids: np.ndarray | None) -> list[Panel]:
     """Each view scaled for a grid, with marks for the given ids, or else for the labels."""
-    identities = _identities(scene)
+    identities = scene.text()
     if object_ids is None:
         names, numbers, corrections = identities, scene.codes(), np.full(len(scene), "")
     else:
@@ -94,11 +94,6 @@ def scene_panels(scene: Scene, object_ids: np.ndarray | None) -> list[Panel]:
         ]
         panels.append(Panel(view.camera, image, marks))
     return panels
-
-
-def _identities(scene: Scene) -> np.ndarray:
-    columns = [np.full(len(view), "") if view.identities is None else view.identities for view in scene.views]
-    return np.concatenate([np.empty(0, str), *columns])
 
 
 def _view_image(view: View, side: int) -> tuple[Image.Image, tuple[int, int]]:

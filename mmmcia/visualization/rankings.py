@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from mmmcia.structures import Crops
+from mmmcia.utils.blocks import evenly_spaced
 from mmmcia.visualization.drawing import (
     INK,
     NEUTRAL,
@@ -87,7 +88,7 @@ def draw_ranking(ranking: Ranking, row: int) -> np.ndarray:
 
 def draw_crops(crops: Crops, limit: int = 24) -> np.ndarray:
     """A contact sheet of at most ``limit`` crops, taken evenly from first to last, as uint8 RGB (H, W, 3)."""
-    rows = np.linspace(0, len(crops) - 1, min(limit, len(crops))).round().astype(int).tolist()
+    rows = evenly_spaced(len(crops), limit)
     cards = [_card(crops, row, f"{row + 1:,} of {len(crops):,}", NEUTRAL) for row in rows]
     return np.array(grid(cards or [_notice("no crops")], 8))
 

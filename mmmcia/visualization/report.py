@@ -9,7 +9,7 @@ from mmmcia.association.detections import label_detections
 from mmmcia.structures import Crops, Scene, View
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
-from mmmcia.visualization.drawing import object_colour
+from mmmcia.visualization.drawing import css_colour
 from mmmcia.visualization.marks import MISTAKE_LEGEND, blank_size, find_mistakes
 from mmmcia.visualization.page import Pictures, write_page
 from mmmcia.visualization.rankings import Ranking
@@ -61,7 +61,7 @@ def write_association_report(
         items=[{"name": scenes[i].name, "place": i, "counts": judged[i].counts} for i in order],
         scenes=(judged[i].views(pictures) for i in order),
         pictures=pictures,
-        colours={number: "#{:02x}{:02x}{:02x}".format(*object_colour(number)) for number in objects},
+        colours={number: css_colour(number) for number in objects},
         totals=totals,
         doubtful_under=DOUBTFUL_UNDER,
         legend=MISTAKE_LEGEND,

@@ -9,7 +9,7 @@ from mmmcia.structures.tracks import Tracks
 _SMOOTHING = 0.25  # seconds
 
 
-class Path(NamedTuple):
+class TrackPath(NamedTuple):
     """One track's moments on one map."""
 
     track_id: int
@@ -18,7 +18,7 @@ class Path(NamedTuple):
     points: np.ndarray  # (n, 2) from 0 to 1 across the map's square, with y downwards
 
 
-def track_paths(tracks: Tracks) -> list[Path]:
+def track_paths(tracks: Tracks) -> list[TrackPath]:
     """Each map is fitted into a unit square, so that a few stray points do not shrink the rest."""
     records = tracks.records[(tracks.records["track_id"] >= 0) & ~tracks.records["added"]]
     maps = np.array([tracks.maps.get(camera, 0) for camera in tracks.cameras])[records["camera"]]
@@ -35,13 +35,11 @@ def track_paths(tracks: Tracks) -> list[Path]:
             ids.tolist(), np.split(own["time"], starts[1:]), np.split(points, starts[1:]), strict=True
         ):
             moments = np.unique(times.round(2))
-            first, last = (
-                np.searchsorted(times, moments - _SMOOTHING),
-                np.searchsorted(times, moments + _SMOOTHING),
-            )
+            first = np.searchsorted(times, moments - _SMOOTHING)
+            last = np.searchsorted(times, moments + _SMOOTHING)
             sums = np.vstack([np.zeros(2), part.cumsum(axis=0)])
             paths.append(
-                Path(
+                TrackPath(
                     track, number, moments, ((sums[last] - sums[first]) / (last - first)[:, None]).clip(0, 1)
                 )
             )

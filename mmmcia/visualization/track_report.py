@@ -11,13 +11,13 @@ from mmmcia.datasets.readers.footage import Footage
 from mmmcia.structures.tracks import Tracks
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.progress import progress
-from mmmcia.visualization.drawing import fitted_size, object_colour
+from mmmcia.visualization.drawing import css_colour, fitted_size
 from mmmcia.visualization.page import data_url, write_page
 from mmmcia.visualization.track_map import track_paths
 
-_DOUBTFUL, _MOST_JOINS = 0.95, 60
-_CROPS, _CROPS_A_TRACK, _CROP_SIDE = 4000, 8, 112
-_POINTS = 200_000  # on the maps
+_DOUBTFUL_UNDER, _MOST_JOINS = 0.95, 60
+_MOST_CROPS, _CROPS_A_TRACK, _CROP_SIDE = 4000, 8, 112
+_MOST_POINTS = 200_000  # on the maps
 _PAUSE = 1.0  # seconds without a box that break a timeline's bar
 
 
@@ -27,15 +27,18 @@ def write_track_report(
     footage: Mapping[str, Footage],
     provenance: Mapping[str, str] | None = None,
 ) -> None:
+    """``footage`` gives the crops; a camera without it has none. ``provenance`` is as for `write_page`."""
     records = tracks.records
     tracked = np.flatnonzero(records["track_id"] >= 0)
     tracked = tracked[np.lexsort((records["time"][tracked], records["track_id"][tracked]))]
     ids, starts = np.unique(records["track_id"][tracked], return_index=True)
     members = np.split(tracked, starts[1:]) if len(tracked) else []
-    doubtful = tracks.joins[tracks.joins["probability"] < _DOUBTFUL]
+    doubtful = tracks.joins[tracks.joins["probability"] < _DOUBTFUL_UNDER]
     joins = doubtful[:_MOST_JOINS]
     shown = [
-        _spread(own[~records["added"][own]], records, max(1, min(_CROPS_A_TRACK, _CROPS // len(ids))))
+        _representatives(
+            own[~records["added"][own]], records, max(1, min(_CROPS_A_TRACK, _MOST_CROPS // len(ids)))
+        )
         for own in members
     ]
     crops = _crops(tracks, footage, np.concatenate([joins["first"], joins["second"], *shown]))
@@ -50,7 +53,7 @@ def write_track_report(
         }
 
     paths = track_paths(tracks)
-    stride = 1 + sum(len(path.times) for path in paths) // _POINTS
+    stride = 1 + sum(len(path.times) for path in paths) // _MOST_POINTS
     data = {
         "start": float(records["time"][tracked].min()) if len(tracked) else 0,
         "end": float(records["time"][tracked].max()) if len(tracked) else 0,
@@ -74,7 +77,7 @@ def write_track_report(
         "tracks": [
             {
                 "id": track,
-                "colour": "#{:02x}{:02x}{:02x}".format(*object_colour(track)),
+                "colour": css_colour(track),
                 "class": tracks.classes[records["class"][own[0]]],
                 "boxes": len(own),
                 "added": int(records["added"][own].sum()),
@@ -104,11 +107,11 @@ def write_track_report(
         provenance,
         data=data,
         doubtful=len(doubtful),
-        limit=round(100 * _DOUBTFUL),
+        limit=round(100 * _DOUBTFUL_UNDER),
     )
 
 
-def _spread(own: np.ndarray, records: np.ndarray, count: int) -> np.ndarray:
+def _representatives(own: np.ndarray, records: np.ndarray, count: int) -> np.ndarray:
     """The best-scoring box of each of so many stretches of a track, with the cameras taking turns."""
     chosen = []
     for turn, part in enumerate(np.array_split(own, min(count, len(own))) if len(own) else []):
@@ -134,9 +137,8 @@ def _crops(tracks: Tracks, footage: Mapping[str, Footage], indices: np.ndarray) 
     """Pictures of these records, as data URLs, from one pass over each camera's footage."""
     wanted: dict[str, dict[int, list[int]]] = {camera: defaultdict(list) for camera in tracks.cameras}
     for index in np.unique(indices).tolist():
-        wanted[tracks.cameras[tracks.records["camera"][index]]][int(tracks.records["frame"][index])].append(
-            index
-        )
+        record = tracks.records[index]
+        wanted[tracks.cameras[record["camera"]]][int(record["frame"])].append(index)
     crops = {}
     for camera in progress([camera for camera in footage if wanted[camera]], "Cutting crops"):
         own, last = wanted[camera], max(wanted[camera])

@@ -13,7 +13,7 @@ from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.progress import progress
 from mmmcia.utils.video import video_writer
-from mmmcia.visualization.drawing import GAP, LINE, PAPER, object_colour, write_line
+from mmmcia.visualization.drawing import GAP, LINE, PAPER, Colour, object_colour, write_line
 from mmmcia.visualization.track_map import track_paths
 
 _VIEWS_WIDTH, _TILE_WIDTHS = 1280, (240, 640)  # pixels
@@ -46,10 +46,8 @@ class Movie:
             raise InputError(f"the video would have {count:,} frames; the limit is {_MOST_FRAMES:,}")
         self.times = start + self.interval * np.arange(count)
         self._columns = math.ceil(math.sqrt(len(self._views))) if len(self._views) > 2 else 1
-        rows, width = (
-            math.ceil(len(self._views) / self._columns),
-            int(np.clip(_VIEWS_WIDTH // self._columns, *_TILE_WIDTHS)),
-        )
+        rows = math.ceil(len(self._views) / self._columns)
+        width = int(np.clip(_VIEWS_WIDTH // self._columns, *_TILE_WIDTHS))
         self._tile = (
             width,
             round(width * min(float(np.median([view.size[1] / view.size[0] for view in self._views])), 1)),
@@ -95,16 +93,7 @@ class Movie:
                 cv2.circle(sheet, trail[-1].tolist(), 6, object_colour(track), -1, cv2.LINE_AA)
                 _tag(sheet, track, trail[-1, 0] + 8, trail[-1, 1] - 4)
         x, y = next(iter(self._corners.values()))
-        cv2.putText(
-            sheet,
-            f"{time:.1f} s",
-            (x + 6, y + 18),
-            cv2.FONT_HERSHEY_SIMPLEX,
-            0.5,
-            (200, 200, 200),
-            1,
-            cv2.LINE_AA,
-        )
+        _write(sheet, f"{time:.1f} s", (x + 6, y + 18), (200, 200, 200))
         return sheet
 
     def _corner(self, place: int) -> tuple[int, int]:
@@ -118,10 +107,8 @@ class _View:
     def __init__(self, tracks: Tracks, camera: str, footage: Footage | None, step: int) -> None:
         records = tracks.records[tracks.records["camera"] == tracks.cameras.index(camera)]
         self._boxes = {frame: own for _, frame, own in tracks.images(records)}
-        numbers, times = (
-            np.array(list(self._boxes)),
-            np.array([own["time"][0] for own in self._boxes.values()]),
-        )
+        numbers = np.array(list(self._boxes))
+        times = np.array([own["time"][0] for own in self._boxes.values()])
         offset, self.interval = tracks.offsets[camera], step / footage.rate if footage else 1.0
         if len(times) > 1:
             self.interval, step = float(np.median(np.diff(times))), int(np.gcd.reduce(np.diff(numbers)))
@@ -168,11 +155,11 @@ def _caption(text: str, width: int) -> Image.Image:
 
 def _tag(image: np.ndarray, track: int, left: int, bottom: int) -> None:
     (width, height), _ = cv2.getTextSize(str(track), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
-    left, bottom = (
-        int(np.clip(left, 0, image.shape[1] - width - 4)),
-        int(np.clip(bottom, height + 5, image.shape[0] - 1)),
-    )
+    left = int(np.clip(left, 0, image.shape[1] - width - 4))
+    bottom = int(np.clip(bottom, height + 5, image.shape[0] - 1))
     cv2.rectangle(image, (left, bottom - height - 5), (left + width + 4, bottom), object_colour(track), -1)
-    cv2.putText(
-        image, str(track), (left + 2, bottom - 3), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA
-    )
+    _write(image, str(track), (left + 2, bottom - 3), (0, 0, 0))
+
+
+def _write(image: np.ndarray, text: str, corner: tuple[int, int], colour: Colour) -> None:
+    cv2.putText(image, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.5, colour, 1, cv2.LINE_AA)

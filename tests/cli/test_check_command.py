@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support import ROOT
 from tables import write_rows
 
@@ -66,3 +67,13 @@ def test_check_tests_the_cameras_against_the_boxes(mmmcia, shared, capsys):
     assert mmmcia("check", labels, "--calibration", right).count("agrees") == 4
     assert main(["check", str(labels), "--calibration", "swapped.json"]) == 1
     assert re.findall(r"^ (c\d) .*wrong", capsys.readouterr().out, re.M) == ["c1", "c2"]
+
+
+def test_a_damaged_image_without_a_box_stops_neither_check_nor_embed(mmmcia, boxes):
+    Path("cut.jpg").write_bytes(Path(boxes[0]["image"]).read_bytes()[:3000])
+    empty = dict.fromkeys(boxes[0], "") | {"scene": boxes[0]["scene"], "camera": "idle", "image": "cut.jpg"}
+    write_rows("t.csv", [boxes[0], empty])
+    with pytest.warns(UserWarning, match="line 3: .*cut off.*It has no box"):
+        assert "No problems" in mmmcia("check", "t.csv")
+    model = ROOT / "tests/stored/retrieval_format_1.pth"
+    assert "1 embeddings" in mmmcia("embed", "t.csv", "--model", model, "--out", "e.npz")

@@ -107,6 +107,14 @@ def test_resuming_at_an_epochs_end_with_workers_gives_the_same_weights(mmmcia, t
     assert_same_weights("w", trained("retrieval"))
 
 
+def test_resuming_before_the_first_checkpoint_still_starts_from_load_from(mmmcia, trained, crops_table):
+    options = f"load_from={trained('retrieval')}", "optim_wrapper.optimizer.lr=0", "train_cfg.max_iters=1"
+    data = "--data-root", crops_table, "--work-dir", "w", "--no-validate"
+    mmmcia("train", TINY["retrieval"], *data, "--resume", "--cfg-options", *options)
+    name = "backbone.conv1.weight"
+    assert weights("w")[name].equal(torch.load(trained("retrieval"), weights_only=True)["state_dict"][name])
+
+
 def test_a_full_disk_keeps_the_last_checkpoint(mmmcia, crops_table, monkeypatch):
     save = torch.save
 

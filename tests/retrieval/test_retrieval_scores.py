@@ -195,7 +195,7 @@ def test_the_cause_of_having_no_target_is_named_from_labels_alone(query, gallery
         (np.ones(2), {}, r"must be \(rows, width\)"),
         (np.ones((3, 2)), {}, r"identities has shape \(2,\), for 3"),
         (np.ones((2, 2)), {"metric": "l1"}, "choose cosine or euclidean"),
-        (np.ones((2, 2)), {"device": "gpu"}, "device 'gpu' cannot be used"),
+        (np.ones((2, 2)), {"device": "gpu"}, "unknown device 'gpu'"),
     ],
 )
 def test_bad_input_is_named(embeddings, options, cause):

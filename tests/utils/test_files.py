@@ -125,3 +125,10 @@ def test_a_relative_path_keeps_links_unless_it_would_miss(tmp_path):
     image = tmp_path / "project/crops/a.png"
     assert files.relative_path(image, tmp_path / "project/new") == "../crops/a.png"
     assert files.relative_path(image, tmp_path / "project/results") == "../../crops/a.png"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
+    (path := tmp_path / "private.json").touch(0o600)
+    files.write_json(path, [1])
+    assert path.stat().st_mode & 0o777 == 0o600 and path.read_text() == "[\n 1\n]\n"

@@ -74,7 +74,6 @@ def add(commands: Any) -> None:
     geometry.add_argument("--rig", type=Path, help="a file from --save-rig or mmmcia rig")
     cameras.add_argument(
         "--offsets",
-        "--offset",
         type=_offset,
         nargs="+",
         action="extend",

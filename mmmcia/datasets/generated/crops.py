@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmmcia.datasets.generated.layout import turn
+from mmmcia.datasets.generated.arrangement import turn
 from mmmcia.datasets.generated.output import for_each_item, prepare_folder
 from mmmcia.datasets.generated.products import CLASSES, Product, make_product
 from mmmcia.datasets.generated.render import render

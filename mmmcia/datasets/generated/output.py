@@ -1,4 +1,4 @@
-"""What both generators do around their rendering: take over a folder, and spread the work over the cores."""
+"""What both generators do around their rendering: take over a folder, and share the work among the cores."""
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor

@@ -49,11 +49,9 @@ def make_product(seed: int, cls: int, variant: int, tile: int) -> Product:
 
 def random_colour(rng: np.random.Generator, saturation: float = 1.0) -> Colour:
     """RGB in 0..255. Pale colours are light too."""
-    hue, strength, value = (
-        rng.random(),
-        rng.uniform(0.25, 1) * saturation,
-        1 - 0.75 * saturation * rng.random() ** 2,
-    )
+    hue = rng.random()
+    strength = rng.uniform(0.25, 1) * saturation
+    value = 1 - 0.75 * saturation * rng.random() ** 2
     return tuple(235 * channel for channel in colorsys.hsv_to_rgb(hue, strength, value))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mmmcia.datasets.generated.layout import DIFFICULTIES, arrange, choose_products
+from mmmcia.datasets.generated.arrangement import DIFFICULTIES, arrange, choose_products
 from mmmcia.datasets.generated.output import for_each_item, prepare_folder
 from mmmcia.datasets.generated.products import Product, catalogue
 from mmmcia.datasets.generated.render import render

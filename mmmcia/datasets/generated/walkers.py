@@ -74,10 +74,8 @@ class Yard:
             for arrived in np.flatnonzero(np.abs(goals - places) < 0.7):
                 if abs(goals[arrived]) > self.radius:  # it has left, and another comes in elsewhere
                     identities[arrived], heights[arrived] = next(names), rng.uniform(*_HEIGHTS)
-                    places[arrived], velocities[arrived] = (
-                        1.5 * self.radius * np.exp(2j * np.pi * rng.uniform()),
-                        0,
-                    )
+                    places[arrived] = 1.5 * self.radius * np.exp(2j * np.pi * rng.uniform())
+                    velocities[arrived] = 0
                 goals[arrived] = somewhere(1)[0]
                 if rng.uniform() < self.radius / self.turnover:
                     goals[arrived] *= 1.6 * self.radius / abs(goals[arrived])
@@ -137,10 +135,8 @@ class Yard:
         )
         boxes = sight.boxes[found]
         boxes = boxes + noise * np.tile(boxes[:, 2:] - boxes[:, :2], 2) * rng.normal(size=boxes.shape)
-        scores, identities = (
-            (0.95 - 0.6 * sight.hidden[found]) * rng.uniform(0.9, 1, len(boxes)),
-            sight.identities[found],
-        )
+        scores = (0.95 - 0.6 * sight.hidden[found]) * rng.uniform(0.9, 1, len(boxes))
+        identities = sight.identities[found]
         if rng.uniform() < 0.05:
             corner = rng.uniform(0, 0.8, 2) * self.size
             boxes = np.vstack([boxes, [*corner, *(corner + np.multiply(self.size, (0.05, 0.2)))]])

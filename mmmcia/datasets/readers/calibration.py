@@ -55,10 +55,8 @@ def _from_entries(entries: Any, names: list[str], source: object) -> dict[str, C
     """Cameras by name, at the top or under "cameras", whose neighbours then hold for all of them."""
     shared: dict[str, Any] = {}
     if isinstance(entries, Mapping) and "cameras" in entries and "cameras" not in names:
-        entries, shared = (
-            entries["cameras"],
-            {key: value for key, value in entries.items() if key != "cameras"},
-        )
+        shared = dict(entries)
+        entries = shared.pop("cameras")
     if not isinstance(entries, Mapping):
         entries = _by_name(entries, source)
     entries = {str(name): fields for name, fields in entries.items()}
@@ -71,18 +69,17 @@ def _from_entries(entries: Any, names: list[str], source: object) -> dict[str, C
                 f"{source}: this holds one camera; give the folder with a file for each, or name them"
             )
     _require(names, entries, source)
-    return {
-        name: own
-        if isinstance(own, Camera)
-        else camera_from_fields(
-            {**shared, **own} if isinstance(own, Mapping) else own, f"{source}, camera {name}"
-        )
-        for name in names
-        for own in [entries[name]]
-    }
+    return {name: _camera(entries[name], shared, f"{source}, camera {name}") for name in names}
+
+
+def _camera(own: Any, shared: Mapping[str, Any], source: str) -> Camera:
+    if isinstance(own, Camera):
+        return own
+    return camera_from_fields({**shared, **own} if isinstance(own, Mapping) else own, source)
 
 
 def _by_name(entries: Any, source: object) -> dict[str, Any]:
+    """A list of cameras by the name or id that each states."""
     named = {}
     for entry in entries if isinstance(entries, list) else [{}]:
         keys = [

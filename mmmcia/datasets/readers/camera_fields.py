@@ -111,7 +111,8 @@ def _pose(fields: dict[str, Any]) -> tuple[np.ndarray, np.ndarray] | None:
     from scipy.spatial.transform import Rotation  # slow to import, and crops have no cameras
 
     forms: list[str] = [name for name in ("world_to_camera", "camera_to_world", "pose") if name in fields]
-    if len(forms := forms + [name for name in ("rvec", "tvec") if name in fields][:1]) > 1:
+    forms += [name for name in ("rvec", "tvec") if name in fields][:1]  # the two are one form
+    if len(forms) > 1:
         raise InputError(f"{' and '.join(forms)} both give the pose; keep one")
     if not forms:
         return None

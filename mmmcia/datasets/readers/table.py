@@ -146,6 +146,10 @@ class Table:
         """Everything that is wrong with the table, in the order of its rows. Opens each image's header."""
         return [f"{self.where(row)}: {cause}" for row, cause in self._content.problems]
 
+    def has_box(self) -> np.ndarray:
+        """(rows,) whether each row of a table of scenes has a readable box."""
+        return np.isfinite(self._content.boxes).all(axis=1)
+
     def scenes(self, calibration: Mapping[str, Camera] | None = None) -> list[Scene]:
         """Scenes in the order of their first rows, with views in natural camera order."""
         if self.kind == "crops":

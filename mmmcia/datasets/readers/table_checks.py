@@ -71,10 +71,8 @@ def repeated_crops(
             first = by_content.setdefault(digests[image], row)
         if first == row:
             continue
-        never_matched = cameras[row] and (identities[row], cameras[row]) == (
-            identities[first],
-            cameras[first],
-        )
+        same_labels = identities[row] == identities[first] and cameras[row] == cameras[first]
+        never_matched = cameras[row] and same_labels
         roles = {splits[row].lower(), splits[first].lower()} == {"query", "gallery"}
         if not never_matched or (listed_twice and not roles):
             cause = "is listed already" if listed_twice else f"is a copy of {images[first]}"
@@ -149,7 +147,7 @@ def split_problems(columns: Mapping[str, Sequence[str]], *units: str) -> list[Pr
     splits = columns.get("split", ())
     if not any(splits):
         return []
-    valid = list(PART_OF_SPLIT)[: 5 if "identity" in units else 3]
+    valid = list(PART_OF_SPLIT) if "identity" in units else ["train", "val", "test"]
     problems = {}
     homes: dict[tuple[str, str], str] = {}
     reported = set()

@@ -51,6 +51,7 @@ def read_yolo(folder: Path, files: Sequence[Path], images: PathLike | None) -> t
         places += [f"{labels[key].relative_to(folder).as_posix()}, line {line}" for line in lines] or [name]
         cells += [name] * max(len(lines), 1)
     classes, *box, score, track = np.array([[*row, *[np.nan] * 7][:7] for row in rows]).T
+    # A lone sixth number that is always whole is a track's id, and no confidence.
     if np.isnan(track).all() and not (score % 1 > 0).any():
         score, track = track, score
     columns = {"image": cells} | dict(zip(("xc", "yc", "w", "h"), map(number_cells, box), strict=True))
@@ -66,19 +67,16 @@ def _image_folder(folder: Path) -> Path:
     """``images/val`` for ``labels/val``, if it exists; or else the folder itself."""
     parts = folder.absolute().parts
     for index in range(len(parts))[:0:-1]:
-        if (
-            parts[index] == "labels"
-            and (beside := Path(*parts[:index], "images", *parts[index + 1 :])).is_dir()
-        ):
+        beside = Path(*parts[:index], "images", *parts[index + 1 :])
+        if parts[index] == "labels" and beside.is_dir():
             return beside
     return folder
 
 
 def _key(file: Path, root: Path) -> tuple[str, ...]:
     """What an image and its label file have in common."""
-    return *(
-        part for part in file.parent.relative_to(root).parts if part not in ("images", "labels")
-    ), file.stem
+    folders = [part for part in file.parent.relative_to(root).parts if part not in ("images", "labels")]
+    return *folders, file.stem
 
 
 def _box(values: list[float], polygons: bool, place: str) -> list[float]:
@@ -102,9 +100,8 @@ def _describe(folder: Path) -> tuple[dict[str, str], bool]:
             if file.suffix != ".yaml":
                 return {str(n): name.strip() for n, name in enumerate(read_text(file).splitlines())}, False
             try:
-                content = (
-                    yaml.load(read_text(file), yaml.BaseLoader) or {}
-                )  # text only: a class may be named "no"
+                # As text only, since a class may be named "no".
+                content = yaml.load(read_text(file), yaml.BaseLoader) or {}
                 names = content.get("names", [])
                 names = names if isinstance(names, dict) else dict(enumerate(names))
             except (yaml.YAMLError, AttributeError) as error:

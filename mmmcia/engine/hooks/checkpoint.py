@@ -12,6 +12,8 @@ from mmmcia.registry import HOOKS
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.files import atomic_write
 
+_HIGHER_IS_BETTER = ("AP", "IPAA", "CMC", "CGM", "INP", "F1")  # parts of our figures' names, for `save_best`
+
 
 @HOOKS.register_module()
 class CheckpointHook(hooks.CheckpointHook):
@@ -24,15 +26,7 @@ class CheckpointHook(hooks.CheckpointHook):
 
     last_ckpt: Any
     best_ckpt_path_dict: dict[str, None]
-    _default_greater_keys = (
-        *hooks.CheckpointHook._default_greater_keys,
-        "AP",
-        "IPAA",
-        "CMC",
-        "CGM",
-        "INP",
-        "F1",
-    )
+    _default_greater_keys = (*hooks.CheckpointHook._default_greater_keys, *_HIGHER_IS_BETTER)
     _default_less_keys = ("loss", "FPR")
 
     def __init__(self, interval: int = 1, minutes: float = 15, **kwargs: Any) -> None:

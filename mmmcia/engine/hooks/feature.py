@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from mmengine.hooks import Hook
 from mmengine.registry import DATASETS
-from mmpretrain.models import ClsHead, ImageToImageRetriever
 from torch.utils.data import DataLoader
 
 from mmmcia.engine.state import unwrapped
@@ -38,6 +37,8 @@ class FeatureHook(Hook):
     after_test = after_val
 
     def _watch(self, model: Any, evaluator: Any) -> None:
+        from mmpretrain.models import ClsHead, ImageToImageRetriever  # here, after `import_mmpretrain`
+
         seen: list[Any] = []
 
         def attach(module: Any, inputs: Any, samples: Any) -> None:
@@ -65,7 +66,7 @@ class FeatureHook(Hook):
         self._handles += [watched, model.register_forward_hook(attach)]
 
 
-def _gallery(retriever: ImageToImageRetriever) -> tuple[Crops, np.ndarray]:
+def _gallery(retriever: Any) -> tuple[Crops, np.ndarray]:
     retriever.prepare_prototype()
     embeddings, source = retriever.prototype_vecs.float().cpu().numpy(), retriever.prototype
     rows = [("", "", "")] * len(embeddings)

@@ -39,10 +39,8 @@ class Identities:
         for track in named.tolist():
             feature_sums, kind = tracks.feature_sums[track], tracks.kinds[track] % KINDS_A_GROUND
             own = self._known.setdefault(tracks.ids[track], _Identity(feature_sums[:0], kind, now, now))
-            own.feature_sums, own.last = (
-                _added(own.feature_sums, share * feature_sums),
-                max(own.last, tracks.times[track].max()),
-            )
+            own.feature_sums = _added(own.feature_sums, share * feature_sums)
+            own.last = max(own.last, tracks.times[track].max())
         alive = set(tracks.ids[named].tolist())
         left = [
             name for name, own in self._known.items() if name not in alive and now - own.last <= self.memory
@@ -91,10 +89,8 @@ class Identities:
         for row, column in zip(*linear_sum_assignment(gains, maximize=True), strict=True):
             if gains[row, column]:
                 new = self._known.pop(tracks.ids[named[row]])
-                gone[column].feature_sums, gone[column].last = (
-                    _added(gone[column].feature_sums, new.feature_sums),
-                    new.last,
-                )
+                gone[column].feature_sums = _added(gone[column].feature_sums, new.feature_sums)
+                gone[column].last = new.last
                 tracks.ids[named[row]] = left[column]
 
 

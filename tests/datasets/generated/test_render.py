@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull
 
-from mmmcia.datasets.generated.layout import DIFFICULTIES, arrange, choose_products
+from mmmcia.datasets.generated.arrangement import DIFFICULTIES, arrange, choose_products
 from mmmcia.datasets.generated.products import catalogue
 from mmmcia.datasets.generated.render import render
 from mmmcia.datasets.generated.rig import intrinsics, set_up

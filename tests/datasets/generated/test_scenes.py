@@ -6,7 +6,7 @@ import pytest
 
 from mmmcia.association.epipolar import epipolar_distances, view_angles
 from mmmcia.datasets.generated import generate_crops, generate_scenes, scenes
-from mmmcia.datasets.generated.layout import DIFFICULTIES, choose_products
+from mmmcia.datasets.generated.arrangement import DIFFICULTIES, choose_products
 from mmmcia.datasets.generated.products import catalogue
 from mmmcia.datasets.generated.rig import intrinsics, set_up
 from mmmcia.datasets.generated.seeds import stream
