@@ -46,12 +46,13 @@ def arguments(task, data_of, **more):
 
 @pytest.mark.parametrize("amp", [False, True])
 @pytest.mark.parametrize("task", TASKS)
-def test_a_run_under_nccl_resumes_exactly_and_scores_as_on_the_cpu(task, amp, data_of, mmmcia):
+def test_a_run_under_nccl_resumes_exactly_and_scores_as_on_the_cpu(task, amp, data_of, trained, mmmcia):
     saving = {
         f"default_hooks.checkpoint.{k}": v
         for k, v in dict(by_epoch=False, interval=3, max_keep_ckpts=-1).items()
     }
-    steps = {"train_cfg.max_iters": 8, "randomness.deterministic": True}
+    # From trained weights: the loss scaler skips the first steps, and an untrained model's ranks are ties.
+    steps = {"train_cfg.max_iters": 8, "randomness.deterministic": True, "load_from": trained(task)}
     train = ["train", str(TINY[task]), *["--amp"] * amp, *arguments(task, data_of, **saving, **steps)]
     test = ["test", str(TINY[task]), "resumed/iter_8.pth", *arguments(task, data_of), "--precision", "fp32"]
     commands = [
@@ -100,7 +101,9 @@ def test_two_processes_on_a_gpu_learn_what_one_does(mmmcia, data_of):
 
 @pytest.mark.parametrize("accumulate", [1, 2])
 @pytest.mark.parametrize("task", TASKS)
-def test_replayed_graphs_learn_what_eager_steps_do(task, accumulate, data_of):
+def test_replayed_graphs_learn_what_eager_steps_do(task, accumulate, data_of, monkeypatch):
+    # Some of cuDNN's kernels add in any order, and eight steps of HRCN magnify a rounding a thousandfold.
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
     settings = PLAIN_SGD | {"train_cfg.max_iters": 8, "optim_wrapper.accumulative_counts": accumulate}
     settings["optim_wrapper.optimizer.lr"] = 0.01
     for graphs in (True, False):
