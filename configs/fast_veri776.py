@@ -29,12 +29,12 @@ train_dataloader = dict(
     dataset=dict(
         augment=[
             dict(type="mmmcia.BatchFlip"),
-            dict(type="mmmcia.BatchColorJitter", brightness=0.3, contrast=0.3, saturation=0.3),
-            dict(type="mmmcia.BatchShift", padding=10),
+            dict(type="mmmcia.BatchColorJitter", brightness=0.3, contrast=0.3, saturation=0.3, tint=0.1),
+            dict(type="mmmcia.BatchAffine"),
             dict(type="mmmcia.RandomErasing", area=(0.02, 0.2)),
         ]
     ),
-    sampler=dict(identities=32, instances=4),
+    sampler=dict(identities=32, instances=4, fit_groups=True),
 )
 train_cfg = dict(type="mmmcia.TrainLoop", max_epochs=30, val_interval=10)
 optim_wrapper = dict(

@@ -7,9 +7,8 @@ layout = "table"
 patch_cells = dict(count=100)
 model = dict(flip=True)
 
-train_dataloader = dict(sampler=dict(identities=12, instances=4))
+train_dataloader = dict(sampler=dict(identities=12, instances=4, min_steps=25))
 val_dataloader = dict(dataset=dict(split="val"))
 test_dataloader = dict(dataset=dict(split="test"))
 train_cfg = dict(max_epochs=12, val_interval=6)
-# In a run this short, the lower layers must learn as fast as the upper.
-optim_wrapper = dict(optimizer=dict(lr=4e-5), paramwise_cfg=dict(layer_decay_rate=1.0))
+optim_wrapper = dict(optimizer=dict(lr=1e-4))

@@ -15,7 +15,7 @@ model = dict(
 _data = dict(type="mmmcia.UnlabelledCrops", data_root=None, patch=None)
 train_dataloader = dict(
     dataset=dict(_delete_=True, **_data, split="train", augment=_base_.train_dataloader.dataset.augment),
-    sampler=dict(type="mmmcia.PseudoLabelSampler", identities=12, instances=4),
+    sampler=dict(_delete_=True, type="mmmcia.PseudoLabelSampler", identities=12, instances=4),
 )
 val_dataloader = dict(dataset=dict(_delete_=True, **_data, split="val"))
 val_evaluator = dict(type="mmmcia.PseudoLabelMetric")
@@ -23,6 +23,6 @@ test_dataloader = test_evaluator = test_cfg = None
 del _data
 
 train_cfg = dict(max_epochs=12, val_begin=10**6)  # the hook validates
-optim_wrapper = dict(optimizer=dict(lr=6e-5), paramwise_cfg=dict(layer_decay_rate=0.8))
+optim_wrapper = dict(optimizer=dict(lr=6e-5))
 custom_hooks = [dict(type="mmmcia.PseudoLabelHook", interval=1)]
 default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))

@@ -27,9 +27,8 @@ from mmmcia.utils.stack import SHIPPED_CONFIGS
 
 _LEAST_CROPS = 50
 _MOST_TRACKED_CROPS = 20_000
-_MOMENT = (
-    0.2  # seconds within which two tracks count as seen at one time, and a track gives one crop a camera
-)
+# Seconds within which two tracks count as seen at one time, and a track gives one crop a camera.
+_MOMENT = 0.2
 _BLOCKS, _HELD_OUT_EVERY = 24, 8  # of a recording's time
 
 
@@ -97,13 +96,7 @@ def _describe(*inputs: Any) -> str:
             return list(map(stamped, value))
         if isinstance(value, str | Path) and Path(value).is_file():
             return Path(value).name, Path(value).stat().st_size
-        return (
-            value
-            if isinstance(value, str | int | float | None)
-            else str(value)
-            if isinstance(value, Path)
-            else ""
-        )
+        return str(value) if isinstance(value, str | Path | int | float | None) else ""
 
     return hashlib.sha256(json.dumps(stamped(inputs)).encode()).hexdigest()
 
@@ -171,8 +164,10 @@ def save_crops(
         )
     images, cameras, identities, times = map(np.array, zip(*rows, strict=True))
     moments = np.unique((times / _MOMENT).round(), return_inverse=True)[1]
-    if len(set(zip(moments, identities, strict=True))) == moments.max() + 1:
-        raise InputError("no two tracks are seen at one time, so nothing shows what tells objects apart")
+    # In two cameras, two tracks may be one object that tracking did not join. In one image, they cannot.
+    occasions = np.unique(np.column_stack([moments, cameras]), axis=0, return_inverse=True)[1].ravel()
+    if len(set(zip(occasions, identities, strict=True))) == occasions.max() + 1:
+        raise InputError("no camera sees two tracks at one time, so nothing shows what tells objects apart")
     held_out = moments * _BLOCKS // (moments.max() + 1) % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2
     sightings = set(zip(identities[held_out], cameras[held_out], strict=True))
     if len(sightings) == len(set(identities[held_out])):  # none is in two cameras, so any crop is a match
@@ -181,7 +176,7 @@ def save_crops(
         "image": images,
         "camera": cameras,
         "track": identities,
-        "occasion": moments,
+        "occasion": occasions,
         "held_out": held_out,
     }
 

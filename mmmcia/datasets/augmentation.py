@@ -70,6 +70,30 @@ class BatchShift(BatchTransform):
 
 
 @TRANSFORMS.register_module()
+class BatchAffine(BatchTransform):
+    """Stretch, shear and shift, as another viewpoint and a looser box do. The edge's pixels fill any gap.
+
+    Args:
+        stretch: the most by which each axis's scale differs from 1.
+        shear: the most that each axis leans along the other, as a share of the patch.
+        shift: as a share of the patch.
+    """
+
+    def __init__(self, stretch: float = 0.2, shear: float = 0.15, shift: float = 0.08) -> None:
+        self.ranges = np.array([stretch, shear, 2 * shift, shear, stretch, 2 * shift])
+
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        """The 2×3 matrix from a place in the result to one in the patch, both from −1 to 1."""
+        return (np.eye(2, 3).ravel() + self.ranges * rng.uniform(-1, 1, 6)).tolist()
+
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        x = patches.permute(0, 3, 1, 2).float()
+        grid = F.affine_grid(drawn.view(-1, 2, 3), list(x.shape), align_corners=False)
+        x = F.grid_sample(x, grid, padding_mode="border", align_corners=False)
+        return x.round_().to(torch.uint8).permute(0, 2, 3, 1).contiguous()
+
+
+@TRANSFORMS.register_module()
 class BatchColorJitter(BatchTransform):
     """Scale brightness, contrast and saturation, in that order, each by a factor within 1 ± its setting.
 

@@ -16,8 +16,8 @@ from mmmcia.utils.files import read_arrays
 class UnlabelledCrops(CropDataset):
     """An ``.npz`` with each crop's ``image``, ``camera``, ``track``, ``occasion`` and ``held_out``.
 
-    Two identities that appear on one occasion are different objects. For tracks it is a moment. Without
-    tracks it is the camera, whose crops are clustered together, and the two splits are the same.
+    Two identities that appear on one occasion are different objects. For tracks it is one camera's
+    moment. Without tracks it is the camera, whose crops are clustered together, and the splits are the same.
 
     Args:
         split: ``train`` or ``val``.

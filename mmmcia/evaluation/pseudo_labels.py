@@ -7,6 +7,7 @@ import numpy as np
 from mmmcia.evaluation.cgm import CGMMetric
 from mmmcia.registry import METRICS
 from mmmcia.retrieval.clustering import agreement, has_repeats, pseudo_labels, without_camera_look
+from mmmcia.retrieval.cut import fit_cut
 from mmmcia.retrieval.scores import Embedded
 from mmmcia.structures import Crops
 
@@ -46,3 +47,6 @@ class PseudoLabelMetric(CGMMetric):
         sightings = np.unique(np.column_stack([labels, np.unique(cameras, return_inverse=True)[1]]), axis=0)
         linked = np.bincount(sightings[:, 0])[labels] > 1
         return {"linked": 100 * float(linked.mean()), "identities": float(labels.max() + 1), **stability}
+
+    def fit(self) -> dict[str, Any]:
+        return {"cut": fit_cut(self.sides[0][1], trained_on=True)}

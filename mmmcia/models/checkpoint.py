@@ -3,8 +3,8 @@
 docs/architecture.md describes the format.
 """
 
+import copy
 import re
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path, PureWindowsPath
@@ -106,8 +106,9 @@ def write_checkpoint(
             "patch": stored_model(patch),
         }
     else:  # MMPretrain renames the weights of layers that do not state their version
-        content["state_dict"] = OrderedDict(content["state_dict"])
-        content["state_dict"]._metadata = getattr(state_dict, "_metadata", None)
+        versioned = copy.copy(state_dict)  # PyTorch keeps the versions in an attribute, which a copy has too
+        versioned.update(content["state_dict"])
+        content["state_dict"] = versioned
     with atomic_write(path) as file:
         try:
             torch.save(content, file)

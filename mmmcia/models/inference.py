@@ -4,11 +4,12 @@ from itertools import pairwise
 
 import torch
 from torch import nn
-from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
 from mmmcia.models.encoder import Encoder
 from mmmcia.structures.sample import Place
+
+_BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm
 
 
 class PatchNetwork(nn.Module):
@@ -46,7 +47,7 @@ def fold_batch_norms(model: nn.Module) -> None:
         pairs = list(pairwise(children)) if in_order else [(f"conv{n}", f"bn{n}") for n in "123" if in_resnet]
         for first, second in pairs:
             layer, norm = children.get(first), children.get(second)
-            if isinstance(norm, _BatchNorm) and norm.track_running_stats and norm.affine:
+            if isinstance(norm, _BATCH_NORMS) and norm.track_running_stats and norm.affine:
                 if isinstance(layer, nn.Conv2d):
                     parent.add_module(first, fuse_conv_bn_eval(layer, norm))
                 elif isinstance(layer, nn.Linear):

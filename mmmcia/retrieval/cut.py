@@ -7,13 +7,18 @@ from mmmcia.retrieval.embedded import Embedded, Vectors
 from mmmcia.retrieval.targets import Targets
 
 MAX_QUERIES = 2_000
+_OUTLIERS = 0.1  # the share of targets, and of errors, that may lie inside the gap
 
 
-def fit_cut(items: Embedded) -> float | None:
+def fit_cut(items: Embedded, trained_on: bool = False) -> float | None:
     """The similarity at which a present identity is missed as often as an absent one is matched.
 
     Each of at most ``MAX_QUERIES`` validation items searches all the others, with junk removed. Its best
     target is what a search finds when the identity is present, and its best error when it is absent.
+
+    Args:
+        trained_on: the model has learnt these items. That opens a gap between targets and errors, in which
+            a few wrong labels would decide the rates. New identities fall within it, so its middle is taken.
 
     Returns:
         None if no item has both a target and an error: one identity, one camera, or no items.
@@ -27,10 +32,13 @@ def fit_cut(items: Embedded) -> float | None:
         return None
     vectors = Vectors.checked(items.embeddings, "validation embeddings")
     queries = np.random.default_rng(0).permutation(targets.scored)[:MAX_QUERIES]
-    best = []
+    best_targets, best_errors = [], []
     for index, row in distance_rows(vectors, vectors, "cosine", which=queries):
-        true = row[targets.of(index)].min()
+        best_targets.append(row[targets.of(index)].min())
         row[targets.same_identity(index)] = row[unlabelled] = np.inf
-        best += [true, row.min()]
-    # With as many true as false values, the true ones beyond the median equal the false ones within it.
-    return float(np.clip(1 - np.median(best), -1, 1))
+        best_errors.append(row.min())
+    if trained_on:
+        distance = (np.quantile(best_targets, 1 - _OUTLIERS) + np.quantile(best_errors, _OUTLIERS)) / 2
+    else:  # of as many targets as errors, the targets beyond the median equal the errors within it
+        distance = np.median(best_targets + best_errors)
+    return float(np.clip(1 - distance, -1, 1))

@@ -10,10 +10,12 @@ from support import assert_same_weights, free_port, run_program
 from tables import rows_of, write_rows
 
 from mmmcia.apis import load_model
+from mmmcia.apis.adapt import save_crops
 from mmmcia.datasets.samplers import PseudoLabelSampler
 from mmmcia.datasets.unlabelled import UnlabelledCrops
 from mmmcia.models import ContrastiveLoss
 from mmmcia.retrieval.scores import Embedded, score_leave_one_out
+from mmmcia.structures import View
 
 SHORT = "train_dataloader.sampler.steps=(3,3)", "train_dataloader.sampler.identities=4", "log_level=ERROR"
 ON_CPU = "--device", "cpu"
@@ -102,6 +104,20 @@ def test_only_identities_seen_on_one_occasion_are_pushed_apart():
         x, torch.from_numpy(step.labels), apart=torch.from_numpy(step.pairing["apart"])
     ).backward()
     assert (x.grad.abs().sum(1) > 0).tolist() == (step.labels != 2).tolist()
+
+
+def test_tracks_are_apart_only_if_one_camera_sees_both_and_a_fragment_is_seldom_drawn(tmp_path):
+    def view(camera, identities):
+        boxes = np.array([[0.0, 0, 4, 4]] * len(identities))
+        return View(camera, boxes, np.zeros((8, 8, 3), np.uint8), (8, 8), identities=np.array(identities))
+
+    views = [(second, view("left", ["a", "b"])) for second in range(64)] + [(0, view("right", ["c"]))]
+    np.savez("d.npz", **save_crops(views, tmp_path))
+    steps = list(PseudoLabelSampler(UnlabelledCrops("d.npz", "train"), steps=(50, 50), seed=0))
+    for step in steps:
+        assert step.pairing["apart"][np.ix_(step.labels == 0, step.labels == 1)].all()
+        assert not step.pairing["apart"][np.ix_(step.labels == 2, step.labels != 2)].any()
+    assert 0 < np.mean([step.labels == 2 for step in steps]) < 0.1
 
 
 def test_input_that_cannot_teach_is_named(mmmcia, trained, unlabelled):

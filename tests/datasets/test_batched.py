@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageEnhance
+from scipy.ndimage import map_coordinates
 from support import HAS_GPU
 
 from mmmcia.datasets import resizing
-from mmmcia.datasets.augmentation import BatchColorJitter, BatchFlip, BatchShift, RandomErasing
+from mmmcia.datasets.augmentation import BatchAffine, BatchColorJitter, BatchFlip, BatchShift, RandomErasing
 from mmmcia.datasets.facts import patch_size_for
 from mmmcia.datasets.patches import LeftToDevice, load_patches, whole_view
 from mmmcia.datasets.transforms import JointPatchGeneration
@@ -85,6 +86,14 @@ def shifted(patch, top, left):
     return np.pad(patch, ((3, 3), (3, 3), (0, 0)))[int(top) :, int(left) :][:20, :14]
 
 
+def warped(patch, *matrix):
+    to_pixels = np.array([[7, 0, 6.5], [0, 10, 9.5], [0, 0, 1]])
+    source = to_pixels @ np.reshape([*matrix, 0, 0, 1], (3, 3)) @ np.linalg.inv(to_pixels)
+    y, x = np.mgrid[:20, :14]
+    places = np.tensordot(source, [x, y, np.ones_like(x)], 1)[[1, 0]]
+    return np.dstack([map_coordinates(patch[..., c] / 1, places, order=1, mode="nearest") for c in range(3)])
+
+
 def erased(patch, *drawn):
     top, left, bottom, right, *colour = map(int, drawn)
     patch = patch.copy()
@@ -102,6 +111,7 @@ def jittered(patch, brightness, contrast, saturation, *tint):
     [
         (BatchFlip(), flipped, 0),
         (BatchShift(3), shifted, 0),
+        (BatchAffine(), warped, 0.51),
         (RandomErasing(), erased, 0),
         (BatchColorJitter(0.3, 0.3, 0.3, 0.1), jittered, 3),  # Pillow rounds down after each step
     ],

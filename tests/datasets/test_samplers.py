@@ -92,6 +92,16 @@ def test_a_batch_that_the_data_or_the_processes_cannot_fill_is_refused(monkeypat
         IdentitySampler(crops_with([4] * 12), seed=0)
 
 
+@pytest.mark.parametrize(
+    ("counts", "instances"),
+    [([2] * 6, 2), ([1] * 6, 2), ([3] * 6, 3), ([9] * 6, 4), ([2] * 4, 3), ([2] * 3, 4)],
+)
+def test_groups_fit_identities_with_few_crops_in_a_batch_of_the_same_size(counts, instances):
+    step = next(iter(IdentitySampler(crops_with(counts), 3, 4, seed=0, fit_groups=True)))
+    assert np.unique(step.labels, return_counts=True)[1].tolist() == [instances] * (12 // instances)
+    assert (len(set(step.crops)) == 12) == (counts[0] >= instances)
+
+
 @pytest.fixture(params=[ViewPairSampler, SceneSampler, IdentitySampler])
 def make(request, scenes):
     dataset = crops_with([7] * 30) if request.param is IdentitySampler else scenes

@@ -25,6 +25,15 @@ def test_misses_equal_false_matches_with_junk_removed():
     assert abs(misses - false_matches) <= 1  # two items that are each other's best share one value
 
 
+def test_on_trained_items_a_few_wrong_labels_do_not_push_the_cut_to_the_edge_of_the_gap():
+    rng, identities = np.random.default_rng(0), np.arange(400) // 10
+    embeddings = np.eye(64)[identities] + rng.normal(0, 0.03, (400, 64))  # targets near 0.96, errors near 0.1
+    identities[:5] = 99  # one object under two names
+    items = Embedded(embeddings, identities)
+    assert fit_cut(items) > 0.9
+    assert fit_cut(items, trained_on=True) == pytest.approx(0.55, abs=0.05)
+
+
 def test_a_sample_of_queries_gives_nearly_the_same_cut(monkeypatch):
     items = plain.clustered(600)
     whole = fit_cut(items)

@@ -17,21 +17,30 @@ class IdentitySampler(StepSampler):
 
     An identity with fewer gets one group, drawn with replacement. A batch takes a group from each of
     ``identities`` that have one left. When too few have, the next pass begins, within the same epoch.
+
+    Args:
+        fit_groups: where the median identity has fewer crops than ``instances``, make the groups smaller
+            and take more identities, so that the same batch holds fewer repeats.
+        min_steps: in an epoch, which otherwise takes as many crops as there are.
     """
 
     constant = True
 
     def __init__(
-        self, dataset: Any, identities: int = 12, instances: int = 4, seed: int | None = None
+        self,
+        dataset: Any,
+        identities: int = 12,
+        instances: int = 4,
+        seed: int | None = None,
+        fit_groups: bool = False,
+        min_steps: int = 1,
     ) -> None:
         super().__init__(dataset, seed)
         self.gt_labels = labels_of(dataset)
         self.crops = np.flatnonzero(self.gt_labels >= 0)
         self.labels = np.unique(self.gt_labels[self.crops], return_inverse=True)[1]
         self.batch_size = identities * instances
-        self.steps = max(len(self.labels) // self.batch_size, 1)
-        self.identities = identities
-        self.instances = instances
+        self.steps = max(len(self.labels) // self.batch_size, min_steps)
         self.counts = np.bincount(self.labels)
         if len(self.counts) < identities:
             source = getattr(dataset, "source", type(dataset).__name__)
@@ -41,6 +50,8 @@ class IdentitySampler(StepSampler):
             )
         if (batch := self.batch_size) % self.processes or batch < 2 * self.processes:
             raise InputError(f"a batch of {batch} crops does not divide among {self.processes} processes")
+        self.instances = _group_size(self.counts, self.batch_size, instances) if fit_groups else instances
+        self.identities = self.batch_size // self.instances
         self._starts = [0]  # the first step of each pass so far, and of the next
         self._current: tuple[int, np.ndarray] = (-1, np.empty(0))
 
@@ -78,3 +89,11 @@ class IdentitySampler(StepSampler):
                 waiting[place] = waiting[-1]
                 waiting = waiting[:-1]
         return np.swapaxes(batches, 0, 1)
+
+
+def _group_size(counts: np.ndarray, batch_size: int, most: int) -> int:
+    """The least size from the median count up that divides a batch among identities that exist."""
+    sizes = range(max(int(np.median(counts)), 2), most)
+    return next(
+        (size for size in sizes if batch_size % size == 0 and batch_size // size <= len(counts)), most
+    )

@@ -47,16 +47,20 @@ class PseudoLabelSampler(StepSampler):
         self._present = csr_matrix((np.ones(len(labels), bool), (labels, self.occasions)))
 
     def draw(self, step: int, rng: np.random.Generator) -> Draw:
-        # Identities with more crops come more often, and those of one occasion first, as they are apart.
-        sizes = np.bincount(self.labels)
-        together = self._present[:, [rng.choice(self.occasions)]].toarray()[:, 0]
-        keys = rng.exponential(size=len(sizes)) / np.sqrt(sizes)
-        first = np.lexsort((keys, ~together))[: self.identities // 2]
-        keys[first] = -1
-        chosen = np.resize(keys.argsort(kind="stable"), self.identities)
+        chosen = self._choose(rng)
         crops = np.concatenate([self._spread(self._members[identity], rng) for identity in chosen])
         labels = self.labels[crops]
         return crops, labels, {"apart": (self._present[labels] @ self._present[labels].T).toarray()}
+
+    def _choose(self, rng: np.random.Generator) -> np.ndarray:
+        """A batch's identities. Those with more crops come more often: a small one may be a fragment."""
+        weights = np.sqrt(np.bincount(self.labels))
+        if len(weights) < self.identities:
+            return rng.choice(len(weights), self.identities, p=weights / weights.sum())
+        keys = rng.exponential(size=len(weights)) / weights  # in their order, a draw without replacement
+        together = self._present[:, [rng.choice(self.occasions)]].toarray()[:, 0]
+        keys[np.lexsort((keys, ~together))[: self.identities // 2]] = -1  # half that are known to be apart
+        return keys.argsort(kind="stable")[: self.identities]
 
     def _spread(self, members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A random crop from each camera in turn."""
