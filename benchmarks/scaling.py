@@ -14,7 +14,7 @@ from benchmarks.timing import Figures, beside
 _TORCHRUN = "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node", "2"
 
 
-def embed(inputs: Inputs, count: int = 1000) -> Figures:
+def embed(inputs: Inputs, count: int = 1500) -> Figures:
     """HRCN on a folder of crops, by whole commands.
 
     Two things keep the speed-up under 2: ``idle_seconds``, for which a core waits, and the growth of
