@@ -2,10 +2,16 @@
 
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from support import run_program
 from tables import saved
+
+from mmmcia.association.solver import fit_solver
+from mmmcia.datasets.readers.embeddings import read_embeddings
+from mmmcia.retrieval.scores import Embedded, score_retrieval
+from mmmcia.utils.files import write_json
 
 
 def test_help_and_scoring_import_no_pytorch(golden):
@@ -20,12 +26,44 @@ def test_help_and_scoring_import_no_pytorch(golden):
     assert "numpy" not in run_program("-X", "importtime", "-m", "mmmcia", "--help").stderr
 
 
+def test_score_association_fits_on_some_scenes_and_solves_others(mmmcia, golden):
+    folder = golden / "association"
+    embeddings = folder / "embeddings.npz"
+    mmmcia("score", "association", folder / "labels.json", embeddings, "--esc", "--out", "m.json")
+    expected = saved(folder / "expected.json")["esc"]
+    assert {name: saved("m.json")[name] for name in expected} == pytest.approx(expected, abs=0.5)
+
+    labels = saved(folder / "labels.json")
+    scenes = list(labels["scenes"].items())
+    for name, part in (("val.json", scenes[::2]), ("test.json", scenes[1::2])):
+        write_json(name, labels | {"scenes": dict(part)})
+    with patch("mmmcia.association.solver.fit_solver", wraps=fit_solver) as fit:
+        options = "--solve", "--fit", "val.json", embeddings, "--out", "m.json"
+        mmmcia("score", "association", "test.json", embeddings, "--esc", *options)
+    assert [scene.name for scene in fit.call_args.args[0]] == [name for name, _ in scenes[::2]]
+    scores = saved("m.json")
+    assert (scores["solver"]["weights"], scores["solver"]["geometry"]) == ("fitted", "calibrated")
+    assert scores["solver"]["IPAA-100"] > 2 * scores["IPAA-100"] > 0
+
+
 def test_score_retrieval(mmmcia, golden):
     files = golden / "retrieval/query.npz", golden / "retrieval/gallery.npz"
     mmmcia("score", "retrieval", *files, "--out", "m.json")
     expected = saved(golden / "retrieval/expected.json")
     assert {name: saved("m.json")[name] for name in expected} == pytest.approx(expected, abs=1e-4)
-    assert "re-ranking" in mmmcia("score", "retrieval", *files, "--rerank")
+    sides = [
+        Embedded(own["embedding"], own["identity"], own["camera"]) for own in map(read_embeddings, files)
+    ]
+    for flags, options in (
+        ("--rerank --k1 7 --k2 3", dict(rerank=True, k1=7, k2=3)),
+        ("--expand --metric euclidean", dict(expand=True, metric="euclidean")),
+    ):
+        mmmcia("score", "retrieval", *files, *flags.split(), "--out", "m.json")
+        assert (
+            saved("m.json")["mAP"]
+            == score_retrieval(*sides, **options)["mAP"]
+            != pytest.approx(expected["mAP"])
+        )
     assert re.search(
         "Mean of 10 draws.*deviation", mmmcia("score", "retrieval", files[1], "--draws", 10), re.S
     )

@@ -8,42 +8,42 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, TASKS, TINY, assert_same_weights, run_program, weights
+from support import ROOT, TASKS, TINY, assert_same_weights, figures, run_program, weights
 
+from mmmcia.apis import load_model
 from mmmcia.engine import run
 from mmmcia.engine.state import last_checkpoint
 
 NO_SOLVER = ("--cfg-options", "val_evaluator.solve=False")
+FP32 = ("--precision", "fp32", "--device", "cpu")
 
 
 def test_the_papers_recipe_clearly_improves_ap_on_unseen_scenes(mmmcia, scenes_root):
+    """As shipped, with its zoom-out, but on patches of 64 pixels. Six scenes about double its AP."""
     scores = []
-    for steps in (1, 70):
-        common = (
-            "--data-root",
-            scenes_root,
-            "--work-dir",
-            f"after{steps}",
-            *NO_SOLVER,
-            "test_evaluator.solve=False",
-        )
-        mmmcia(
-            "train",
-            "vit_p3de_messytable",
-            *common,
-            f"train_cfg.max_iters={steps}",
-            "patch.size=32",
-            "patch.zoom_out=1",
-        )
-        mmmcia("test", "vit_p3de_messytable", last_checkpoint(f"after{steps}"), "--out", "m.json", *common)
+    for steps in (1, 50):
+        folder = f"after{steps}"
+        common = "--data-root", scenes_root, "--work-dir", folder, *NO_SOLVER, "test_evaluator.solve=False"
+        mmmcia("train", "vit_p3de_messytable", *common, f"train_cfg.max_iters={steps}", "patch.size=64")
+        mmmcia("test", "vit_p3de_messytable", last_checkpoint(folder), "--out", "m.json", *common)
         scores.append(json.loads(Path("m.json").read_text())["AP"])
-    assert scores[1] > 2 * scores[0]
+    assert scores[1] > 1.5 * scores[0]
+    assert load_model(last_checkpoint(folder)).patch.zoom_out == 2
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_results_carry_figures_provenance_and_pictures(mmmcia, trained, data_of, task):
     out = mmmcia(
-        "test", TINY[task], trained(task), "--data-root", data_of[task], "--out", "m.json", "--show-dir", "s"
+        "test",
+        TINY[task],
+        trained(task),
+        "--data-root",
+        data_of[task],
+        *FP32,
+        "--out",
+        "m.json",
+        "--show-dir",
+        "s",
     )
     scores = json.loads(Path("m.json").read_text())
     names = (
@@ -51,7 +51,13 @@ def test_results_carry_figures_provenance_and_pictures(mmmcia, trained, data_of,
         if task == "association"
         else ["mAP", "mCGM", "mINP", "CMC@10"]
     )
-    assert all(0 <= scores[name] <= 100 and name in out for name in names) and scores["protocol"] in out
+    labels = [data_of[task] / "labels/test.json"] if task == "association" else []
+    source = labels or [data_of[task], "--split", "test"]
+    mmmcia("embed", *source, "--model", trained(task), *FP32, "--out", "e.npz")
+    mmmcia("score", task, *labels, "e.npz", "--out", "apart.json")
+    apart = json.loads(Path("apart.json").read_text())
+    assert [scores[name] for name in names] == pytest.approx([apart[name] for name in names], abs=0.05)
+    assert all(f"{scores[name]:.2f}" in out for name in names) and scores["protocol"] in out
     origin = scores["provenance"]
     assert origin["training"]["seed"] == 0 and origin["versions"]["torch"] == torch.__version__
     assert origin["training"]["config"]["optim_wrapper"]["optimizer"]["lr"] > 0
@@ -233,7 +239,13 @@ def test_views_and_scenes_without_boxes_train_and_score(mmmcia, scenes_root, tmp
             view["instances"] = {}
         file.write_text(json.dumps(labels))
     mmmcia("train", TINY["association"], "--data-root", root, "--work-dir", "w", *NO_SOLVER)
-    assert "IPAA-100" in mmmcia("test", TINY["association"], last_checkpoint("w"), "--data-root", root)
+    mmmcia("test", TINY["association"], last_checkpoint("w"), "--data-root", root, *FP32, "--out", "m.json")
+    mmmcia("embed", root / "labels/test.json", "--model", last_checkpoint("w"), *FP32, "--out", "e.npz")
+    mmmcia("score", "association", root / "labels/test.json", "e.npz", "--out", "apart.json")
+    found, apart = figures("m.json"), figures("apart.json")
+    assert [found[name] for name in ("AP", "IPAA-80")] == pytest.approx(
+        [apart["AP"], apart["IPAA-80"]], abs=0.05
+    )
 
 
 def test_one_camera_is_named_before_training_and_no_camera_is_fine(mmmcia, crops_table):

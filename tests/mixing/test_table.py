@@ -46,6 +46,7 @@ ROWS = {}
 
 
 def row(part, host):
+    assert (part, host) not in ROWS, "the second check would never run"
     return lambda check: ROWS.setdefault((part, host), check)
 
 

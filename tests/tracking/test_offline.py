@@ -1,6 +1,7 @@
 """Whole generated recordings, with no calibration unless a test gives one."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,12 +10,14 @@ from hypothesis import strategies as st
 from walkers import appearance_of, idf1, observations, observe
 
 from mmmcia.datasets.generated.walkers import Yard
+from mmmcia.tracking import consensus, offline
 from mmmcia.tracking.cameras import KnownCamera
 from mmmcia.tracking.config import TrackerConfig
 from mmmcia.tracking.gaps import fill_gaps
 from mmmcia.tracking.ground import foot_points
 from mmmcia.tracking.observations import Observations
 from mmmcia.tracking.offline import track_recording
+from mmmcia.tracking.screening import ScoreScale, screen
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -140,6 +143,52 @@ def test_weak_detections_continue_a_track_and_start_none():
     scores = np.column_stack([np.where((times > 2) & (times < 8), 0.2, 0.9), np.full(100, 0.4)]).ravel()
     found = track(observations(np.zeros(200), times.repeat(2), boxes, scores))
     assert found.tracks.tolist() == [0, -1] * 100
+
+
+def test_a_box_is_as_sure_as_the_join_that_ties_it_to_its_track():
+    times = np.delete(np.arange(85) / 10, range(50, 70))
+    found = track(observations(np.zeros(65), times, walking(times)))
+    ((before, after, probability),) = zip(*found.joins, strict=True)
+    assert found.tracks.tolist() == [0] * 65 and (before, after) == (49, 50) and 0.5 < probability < 0.95
+    assert found.confidence == pytest.approx([0.99] * 50 + [0.99 * probability] * 15)
+
+
+def test_a_piece_ends_where_either_pass_changes_its_mind():
+    times, passes = np.arange(6) / 10, {1: [0, 0, 0, 0, 1, 1], -1: [0, 0, 1, 1, 1, 1]}
+    with (
+        patch.object(consensus, "_follow", lambda *arguments: np.array(passes[arguments[-1]])),
+        patch.object(offline, "cluster", wraps=offline.cluster) as joining,
+    ):
+        track(observations(np.zeros(6), times, walking(times)))
+    assert joining.call_args.args[0].tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_known_lens_is_undone_before_the_homography():
+    times, metres = np.arange(20) / 10, np.diag([0.02, 0.02, 1])
+    seen = observations(np.zeros(20), times, walking(times), size=(640, 360))
+    found = track(seen, {0: KnownCamera(metres, lambda pixels: pixels + np.array([50, -25]))})
+    assert found.points == pytest.approx(0.02 * foot_points(seen.boxes) + (1, -0.5))
+
+
+def test_repeated_boxes_and_weak_parts_are_dropped_and_nearer_ones_hide():
+    rows = [
+        (0, 0, 9, 19, 0.9),
+        (0, 1, 9, 19, 0.8),  # repeats the first
+        (2, 2, 7, 7, 0.3),  # a weak part of it
+        (100, 0, 109, 19, 0.9),
+        (105, 10, 114, 29, 0.9),  # nearer, and covers a quarter of the one above
+        (200, 0, 209, 19, 0.3),
+    ]
+    boxes, scores = np.array(rows)[:, :4], np.array(rows)[:, 4]
+    seen, kept = screen(observations(np.zeros(6), np.zeros(6), boxes, scores), ScoreScale(0.5, 0.9))
+    assert kept.tolist() == [0, 3, 4, 5] and seen.hidden == pytest.approx([0, 0.25, 0, 0])
+
+
+def test_a_rejected_box_where_one_is_missing_stands_in_for_it():
+    times, tracks = np.arange(5) / 10, np.array([0, -1, -1, 0, 0])
+    boxes = walking(times) + np.array([0, 2, 200, 0, 0])[:, None]
+    added = fill_gaps(observations(np.zeros(5), times, boxes, size=(640, 360)), tracks, [times], 2.0)
+    assert (added.frame.tolist(), added.spare.tolist()) == ([1, 2], [1, -1])
 
 
 def test_classes_never_share_a_track():
