@@ -43,7 +43,7 @@ def train(args: Namespace) -> None:
             raise InputError(f"--amp means fp16: leave out either it or --precision {args.precision}")
         config.optim_wrapper.type = "AmpOptimWrapper"
     if args.auto_scale_lr:
-        if "base_batch_size" not in config.get("auto_scale_lr", {}):
+        if "base_batch_size" not in (config.get("auto_scale_lr") or {}):
             raise InputError("--auto-scale-lr needs auto_scale_lr.base_batch_size in the config")
         config.auto_scale_lr.enable = True
     if args.no_validate:

@@ -37,10 +37,22 @@ def load_config(path: PathLike, options: Mapping[str, Any] | None = None) -> Con
             raise InputError(
                 f"{path}: nothing reads the option {unread[0]}; give its whole path in the config"
             )
+        for option, value in (options or {}).items():
+            if isinstance(value, str) and _is_module(config, option):
+                raise InputError(
+                    f"{path}: {option} is a dictionary with a type, and {value!r} is text; set {option}.type "
+                    "and its arguments one by one, or replace it in a config of your own"
+                )
         config.merge_from_dict(dict(options or {}))
     except (SyntaxError, NameError, TypeError, KeyError, ImportError) as error:
         raise InputError(f"{path}: {error}") from error
     return config
+
+
+def _is_module(config: Any, dotted: str) -> bool:
+    for name in dotted.split("."):
+        config = config.get(name) if isinstance(config, Config | dict) else None
+    return isinstance(config, dict) and "type" in config
 
 
 def dictionaries(config: Any) -> Iterator[dict[str, Any]]:

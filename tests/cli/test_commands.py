@@ -5,7 +5,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from support import run_program
+from support import TINY, run_program
 from tables import saved
 
 from mmmcia.association.solver import fit_solver
@@ -87,6 +87,20 @@ def test_a_table_of_scenes_trains_with_one_command_and_no_split(mmmcia, boxes):
     mmmcia("train", "table_scenes", "--data-root", "boxes.csv", "--cfg-options", *options)
     assert Path("work_dirs/table_scenes/last_checkpoint").exists()
     assert "add --data-root" in mmmcia("train", "table_scenes", fails=True)
+
+
+def test_generate_takes_its_counts_size_and_seed(mmmcia):
+    mmmcia("generate", "data", "--train", 2, "--val", 1, "--test", 1, "--image-size", 96, 64, "--seed", 5)
+    labels = saved("data/labels/train.json")
+    assert (len(labels["scenes"]), labels["image_size"], labels["generated"]) == (2, [96, 64], {"seed": 5})
+
+
+def test_auto_scale_lr_is_turned_on_where_the_config_states_its_batch(mmmcia):
+    command = "train", TINY["retrieval"], "--auto-scale-lr", "--cfg-options"
+    assert "needs auto_scale_lr.base_batch_size" in mmmcia(*command, "auto_scale_lr=None", fails=True)
+    with patch("mmmcia.engine.run.train") as train:
+        mmmcia(*command, "auto_scale_lr.base_batch_size=48")
+    assert train.call_args.args[0].auto_scale_lr == {"base_batch_size": 48, "enable": True}
 
 
 @pytest.mark.parametrize(("task", "figure"), [("association", "IPAA-100"), ("retrieval", "mCGM")])

@@ -9,7 +9,9 @@ import socket
 import subprocess
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -142,6 +144,16 @@ def test_a_table_keeps_its_own_form_and_its_order_decides_nothing(mmmcia):
     assert [row["track_id"] for row in result[: len(own)]] == [plain[n]["track_id"] for n in order]
     assert (result[-1]["added"], result[-1]["note"], len(result[-1]["scene"])) == ("1", "", 10)
     assert idf1() == pytest.approx(idf1("plain.csv"))
+
+
+def test_the_detectors_and_the_scorers_options_arrive(mmmcia):
+    with patch.object(import_module("mmmcia.apis.track"), "load_detector", return_value=replaying()) as load:
+        options = "--detector", "mine", "--detector-size", 96, "--min-score", 0.7, "--save-boxes", "saved.csv"
+        mmmcia("track", *VIDEOS, *options, "--step", 10, "--start-score", 0.99, "--out", "out.csv")
+    assert load.call_args.args[0] == "mine" and load.call_args.kwargs["size"] == 96
+    assert 0.7 <= min(float(row["score"]) for row in rows("saved.csv")) < 0.8
+    assert {row["track_id"] for row in rows("out.csv")} == {""}  # no box reaches the start score
+    assert "frames of cam2," in mmmcia("score", "tracking", "labels.csv", "labels.csv", "--cameras", "cam2")
 
 
 def test_boxes_alone_load_no_pytorch():

@@ -123,6 +123,7 @@ def test_averaging_class_scores_does_not_pass_for_averaging_embeddings(data):
         ("retrieval", ["val_evaluator.type=Accuracy"], "use mmmcia.CGMMetric"),
         ("retrieval", ["val_evaluator.type=IPAAMetric"], "use mmmcia.CGMMetric"),
         ("association", ["model.neck.type=Nothing"], "no model is registered as 'Nothing'"),
+        ("retrieval", ["model.neck=Nothing"], "set model.neck.type"),
         ("retrieval", ["model.head.margin=1"], "Head takes no margin"),
         ("retrieval", ["device=gpu"], "unknown device 'gpu'; use cpu, cuda"),
     ],
