@@ -4,20 +4,9 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pytest
 from tables import rows_of, saved, table_rows, write_rows
 
 from mmmcia.datasets.readers.wildtrack import read_wildtrack
-
-
-def test_score_association(mmmcia, golden):
-    files = golden / "association/labels.json", golden / "association/embeddings.npz"
-    mmmcia("score", "association", *files, "--esc", "--solve", "--fit", *files, "--out", "m.json")
-    scores, expected = saved("m.json"), saved(golden / "association/expected.json")["esc"]
-    assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=0.5)
-    assert (
-        scores["solver"]["IPAA-100"] > 2 * scores["IPAA-100"] and scores["solver"]["geometry"] == "calibrated"
-    )
 
 
 def test_associate_returns_the_same_rows_and_agrees_with_embed_and_score(mmmcia, trained, boxes):

@@ -9,16 +9,18 @@ from functools import cached_property
 
 import numpy as np
 
-from mmmcia.association.solver.candidates import Problem
+from mmmcia.association.solver.objects import Objects
+from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import (
-    TARGET,
     Setup,
-    apply,
+    box_matrices,
     damped,
-    equations,
     information,
+    residuals,
     robust_precisions,
+    state_equations,
 )
+from mmmcia.association.solver.warp import TERMS
 
 _FEWEST_OBJECTS = 6  # whose spread says something in four dimensions
 _FEWEST_BOXES = 4  # that fix a camera
@@ -35,38 +37,41 @@ class Adjustment:
 
     def __init__(self, problem: Problem, labels: np.ndarray, fewest_boxes: float = _FEWEST_BOXES) -> None:
         boxes = problem.boxes
-        used = np.flatnonzero(problem.located & (labels >= 0))
-        used = used[np.bincount(labels[used])[labels[used]] > 1]
-        self.used = used[labels[used].argsort(kind="stable")]
-        first = np.diff(labels[self.used], prepend=-1) > 0
-        self.starts, self.owner = np.flatnonzero(first), first.cumsum() - 1
-        self.points, self.clipped = boxes.points[self.used], boxes.clipped[self.used]
-        self.equations, self.fewest_boxes = equations(problem.points[self.used]), fewest_boxes
-        self.view, self.setup, self.config = boxes.view[self.used], problem.setup, boxes.config
+        usable = problem.located & (labels >= 0)
+        self.objects = Objects(labels, usable & (np.bincount(labels + 1, usable)[labels + 1] > 1))
+        used, self.owner = self.objects.boxes, self.objects.owner
+        self.view, self.setup, self.config = boxes.view[used], problem.setup, boxes.config
+        self.unwarped, self.points = boxes.points.take(used, axis=0), problem.points.take(used, axis=0)
+        self.extra_variances, self.fewest_boxes = boxes.extra_variances.take(used, axis=1), fewest_boxes
         # One view may see an object stand still while it walks in another.
-        self.object_weights = np.maximum.reduceat(boxes.novelty[self.used], self.starts)
+        self.object_weights = np.maximum.reduceat(boxes.novelty[used], self.objects.starts)
         self.weights = self.object_weights[self.owner]
+        self.sightings = np.bincount(self.view, self.weights, len(boxes.optics))
         self.pooled = boxes.counts.shape[1] > 1
         self.least_noise = self.config.least_pooled_noise if self.pooled else self.config.noise_range[0]
-        self.precisions = 1 / problem.variances[self.used]
+        self.equations = problem.equations.take(used, axis=2)
+        self.precisions = 1 / problem.variances.take(used, axis=1)
         self.locate()
 
     def __len__(self) -> int:
         """The number of objects."""
-        return len(self.starts)
+        return len(self.objects)
 
     def locate(self) -> None:
         """Estimate the objects' states from the weighted boxes."""
-        self.rows = self.equations @ self.setup.cameras[self.view]
-        summed = np.add.reduceat(information(self.rows, self.precisions), self.starts)
+        summed = self.objects.sum(information(self.equations, self.precisions))
         self.states, self.covariances = self.setup.states(summed)
-        self.residuals = apply(self.rows, self.states[self.owner]) - TARGET
+        self.residuals = residuals(self.equations, self.states.take(self.owner, axis=1))
 
     def reweigh(self) -> None:
         """Weigh each box by how well it agreed with its object, and locate the objects again."""
-        variances = self.setup.noise[self.view] ** 2 + self.clipped
+        variances = np.square(self.setup.noise.T).take(self.view, axis=1) + self.extra_variances
         self.precisions = robust_precisions(self.residuals, variances, self.config)
         self.locate()
+
+    def _adopt(self, setup: Setup) -> None:
+        """Take a set-up with other cameras."""
+        self.setup, self.equations = setup, state_equations(setup.cameras, self.view, self.points)
 
     def fit_noise(self, free_cameras: bool, prior: np.ndarray | None = None, each: bool = False) -> None:
         """The residuals' median size, allowing for what the fitted states and cameras have absorbed.
@@ -74,19 +79,19 @@ class Adjustment:
         It is drawn towards the (V, 3) ``prior``, by default the usual noise, and is measured for ``each``
         camera or for all together.
         """
-        config, views = self.config, len(self.setup.cameras)
-        spread = np.einsum("nab,nab->na", self.rows @ self.covariances[self.owner], self.rows)
-        left = np.maximum(1 - spread * self.precisions, 0.02)
+        config, rows = self.config, self.equations[:, :4]
+        carried = np.einsum("ain,ijn->ajn", rows, self.covariances.take(self.owner, axis=2))
+        left = np.maximum(1 - np.einsum("ajn,ajn->an", carried, rows) * self.precisions, 0.02)
         if free_cameras:
-            left *= np.maximum(1 - 3 / np.bincount(self.view, self.weights)[self.view, None], 0.1)
+            left *= np.maximum(1 - 3 / self.sightings[self.view], 0.1)
         errors = _MEDIAN_TO_SCALE * np.abs(self.residuals) / np.sqrt(left)
-        prior = np.tile(config.usual_noise, (views, 1)) if prior is None else prior
+        prior = np.full(self.setup.noise.shape, config.usual_noise) if prior is None else prior
 
         def drawn(towards: np.ndarray, own: np.ndarray | slice, strength: float) -> np.ndarray:
             weights = self.weights[own]
-            factor = weighted_median(errors[own] / towards[self.view[own]], weights)
+            factor = weighted_median(errors[:, own] / towards.T.take(self.view[own], axis=1), weights)
             measured, share = (
-                np.clip(factor * towards, self.least_noise, config.noise_range[1]),
+                np.minimum(np.maximum(factor * towards, self.least_noise), config.noise_range[1]),
                 weights.sum(),
             )
             return towards * (measured / towards) ** (share / (share + strength))
@@ -104,113 +109,127 @@ class Adjustment:
             return
         weights = (np.bincount(self.owner) - 1.0) * self.object_weights
         weights /= weights.sum()
-        mean = weights @ self.states
-        offsets = self.states - mean
-        scatter = (offsets.T * weights) @ offsets + (weights @ self.covariances.reshape(-1, 16)).reshape(4, 4)
-        # Few objects lie near some plane by chance, so leave room, measured in object sizes.
-        rows = self.rows.reshape(-1, 4)
+        mean = self.states @ weights
+        offsets = self.states - mean[:, None]
+        scatter = (offsets * weights) @ offsets.T + self.covariances @ weights
+        # Few objects lie near some plane by chance, so widen the scatter by some object sizes.
         used = slice(3 if self.setup.planar else 4)
-        room = (
-            np.linalg.inv(damped(rows[:, used].T @ rows[:, used] / len(self.rows), 1e-6)) * (4 / count) ** 2
+        rows = self.equations[:, used]
+        object_size = np.linalg.inv(
+            damped((rows @ rows.transpose(0, 2, 1)).sum(axis=0) / len(self.view), 1e-6)
         )
+        room = object_size * (4 / count) ** 2
         precision = np.eye(4)
         precision[used, used] = np.linalg.inv(damped(scatter[used, used] * (count + 1) / (count - 4) + room))
         self.setup = replace(self.setup, mean=mean, precision=precision)
 
     def fit_gains(self) -> None:
         """Scale each camera, since objects look larger from some sides. Projections stay as they are."""
-        views, weights = len(self.setup.cameras), self.precisions[:, 2] * self.weights
-        ratios = self.residuals[:, 2:] - weighted_median(self.residuals[:, 2:], self.weights)
-        excess = np.bincount(self.view, weights * ratios[:, 0], views)
+        views, weights = len(self.setup.cameras), self.precisions[2] * self.weights
+        ratios = self.residuals[2] - weighted_median(self.residuals[2:], self.weights)
+        excess = np.bincount(self.view, weights * ratios, views)
         steps = excess / (np.bincount(self.view, weights, views) + 1 / _GAIN_PRIOR**2)
         gains = np.exp(-np.clip(steps, -_GAIN_STEP, _GAIN_STEP))
-        self.setup = replace(self.setup, cameras=self.setup.cameras * gains[:, None, None])
+        self._adopt(replace(self.setup, cameras=self.setup.cameras * gains[:, None, None]))
 
     def fit_cameras(self) -> None:
         """One damped Gauss–Newton step for all cameras at once and for their warp, if there is one.
 
         The states are eliminated by the Schur complement. Cameras with too few boxes stay as they are.
         """
-        setup, config, views = self.setup, self.config, len(self.setup.cameras)
-        sightings = np.bincount(self.view, self.weights, views)
-        if not (free := sightings >= self.fewest_boxes).any():
+        setup, views = self.setup, len(self.setup.cameras)
+        if not (free := self.sightings >= self.fewest_boxes).any():
             return
-        states, precisions = self.states[self.owner], self.precisions * self.weights[:, None]
-        jacobians = (self.equations[:, :, :, None] * states[:, None, None]).reshape(-1, 3, 12)
-        if setup.warp is not None:
-            slopes = (
-                self.rows[:, 2:]
-                @ states[:, :, None]
-                * (self.equations[:, 2:, 2:] ** (-1, -1, 0) * (-1, -1, 1))
-            )
-            jacobians = np.concatenate([jacobians, self.basis * slopes.transpose(0, 2, 1)], axis=2)
-        width, weighted = jacobians.shape[2], jacobians * precisions[:, :, None]
-        normal = information(self.equations, precisions)[:, :, :3].reshape(-1, 9)
-        own, gradient = np.zeros((views, width, width)), np.zeros((views, width))
-        for view in np.flatnonzero(free):
-            boxes = np.flatnonzero(self.view == view)
-            part = weighted[boxes].reshape(-1, width)
-            own[view], gradient[view] = (
-                part.T @ jacobians[boxes].reshape(-1, width),
-                self.residuals[boxes].ravel() @ part,
-            )
-            # The states' own uncertainty, without which cameras would stretch to explain the noise.
-            extra = normal[boxes].T @ self.covariances[self.owner[boxes]].reshape(-1, 16)
-            extra = extra.reshape(3, 3, 4, 4).transpose(0, 2, 1, 3).reshape(12, 12)
-            own[view, :12, :12] += extra
-            gradient[view, :12] += extra @ setup.cameras[view].ravel()
-        # The equations' Jacobian, without which cameras that see every object as infinitely large fit best.
-        pull = 3 * self.weights * self.equations[:, 2, 2] / np.maximum(self.residuals[:, 2] + 1, 0.5)
-        np.subtract.at(gradient[:, 8:12], self.view, pull[:, None] * states)
-        if setup.warp is not None:
-            stiffness = np.where(sightings >= config.warped_sightings, config.warp_prior**-2, 1e12)
-            own[:, 12:, 12:] += stiffness[:, None, None] * np.eye(width - 12)
-            gradient[:, 12:] += stiffness[:, None] * setup.warp.coefficients
-            np.subtract.at(
-                gradient[:, 12:],
-                self.view,
-                self.weights[:, None] * setup.warp.stretch(self.points, self.view),
-            )
-        own, count = damped(own[free]), np.count_nonzero(free)
+        own, gradient, coupling = self._camera_equations()
+        if not free.all():
+            own, gradient, coupling = own[free], gradient[free], coupling[:, :, free]
+        own, (count, width) = damped(own), gradient.shape
 
-        coupling = np.zeros((len(self), 4, views, width))
-        coupling[self.owner, :, self.view] = self.rows.transpose(0, 2, 1) @ weighted
-        coupling = coupling[:, :, free].reshape(len(self), 4, -1)
-        carried = self.covariances / self.object_weights[:, None, None] @ coupling
-        reduced = -(coupling.reshape(-1, count * width).T @ carried.reshape(-1, count * width))
-        reduced.reshape(count, width, count, width)[np.arange(count), :, np.arange(count)] += (
-            1 + config.damping[self.pooled]
-        ) * own
+        coupling = coupling.reshape(len(self), 4, -1)
+        carried = np.ascontiguousarray((-self.covariances / self.object_weights).T) @ coupling
+        reduced = coupling.reshape(-1, count * width).T @ carried.reshape(-1, count * width)
+        diagonal_blocks = np.einsum("vivj->vij", reduced.reshape(count, width, count, width))
+        diagonal_blocks += (1 + self.config.damping[self.pooled]) * own
         steps, units = np.zeros((views, width)), 1 / np.sqrt(np.einsum("vii->vi", own).ravel())
-        scaled = np.linalg.solve(reduced * units * units[:, None], gradient[free].ravel() * units)
-        steps[free] = (scaled * units).reshape(count, width)
+        reduced *= units[:, None]  # rows of one scale, so that pivots are chosen well
+        steps[free] = np.linalg.solve(reduced, gradient.ravel() * units).reshape(count, width)
 
         covariance = (
             np.zeros((views, 12, 12)) if setup.camera_covariance is None else setup.camera_covariance.copy()
         )
         covariance[free] = np.linalg.inv(own[:, :12, :12])
-        cameras = setup.cameras - steps[:, :12].reshape(-1, 3, 4)
-        self.setup = replace(setup, cameras=cameras, camera_covariance=covariance)
-        if setup.warp is not None:
-            learned = replace(setup.warp, coefficients=setup.warp.coefficients - steps[:, 12:])
-            self.setup = replace(self.setup, warp=learned)
-            self.equations = equations(learned.corrected(self.points, self.view, self.basis))
+        cameras, warp = setup.cameras - steps[:, :12].reshape(-1, 3, 4), setup.warp
+        if warp is not None:
+            warp = replace(warp, coefficients=warp.coefficients - steps[:, 12:])
+            self.points = warp.corrected(self.unwarped, self.view, self.basis)
+        self._adopt(replace(setup, cameras=cameras, camera_covariance=covariance, warp=warp))
+
+    def _camera_equations(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The cost's curvature (V, w, w) and gradient (V, w) in each camera's 12 entries and its warp's.
+
+        Third comes its mixed curvature (K, 4, V, w), in each object's state and each camera.
+        """
+        setup, config, views, count = self.setup, self.config, len(self.setup.cameras), len(self)
+
+        def by_view(values: np.ndarray) -> np.ndarray:
+            """(n, …) to (V, K, …), with zeros where a view does not have the object."""
+            table = np.zeros((views, count, *values.shape[1:]))
+            table[self.view, self.owner] = values
+            return table
+
+        # The Jacobian in P is A ⊗ Y, so all its products split into a box's part and an object's.
+        matrices, precisions = box_matrices(self.points), (self.precisions * self.weights).T
+        weighted = matrices.transpose(0, 2, 1) * precisions[:, None]
+        normal, pull = by_view(weighted @ matrices), np.einsum("nab,bn->na", weighted, self.residuals)
+        # The equations' own Jacobian, without which cameras that see every object as infinitely large fit best.
+        pull[:, 2] -= 3 * self.weights * self.points[:, 2] / np.maximum(self.residuals[2] + 1, 0.5)
+        # The states' covariances count too, without which cameras would stretch to explain the noise.
+        moments = np.stack([self.covariances, self.states[:, None] * self.states]).reshape(32, count)
+        products = (moments @ normal.reshape(views, count, 9)).reshape(views, 2, 4, 4, 3, 3)
+        uncertain, certain = products.transpose(1, 0, 4, 2, 5, 3).reshape(2, views, 12, 12)
+        gradient = (self.states @ by_view(pull)).transpose(0, 2, 1).reshape(views, 12)
+        gradient += (uncertain @ setup.cameras.reshape(views, 12, 1))[:, :, 0]
+        mixed = (
+            (normal.reshape(views, -1, 3) @ setup.cameras).reshape(views, count, 3, 4).transpose(1, 3, 0, 2)
+        )
+        coupling = (mixed.reshape(count, -1, 1) * self.states.T[:, None]).reshape(count, 4, views, 12)
+        if setup.warp is None:
+            return certain + uncertain, gradient, coupling
+
+        depths = (self.residuals[2] + 1) / self.points[:, 2]
+        jacobians = self.basis * np.column_stack([-depths, -depths, self.residuals[2] + 1])[:, :, None]
+        table, scaled = by_view(jacobians), by_view(jacobians * precisions[:, :, None])
+        table, scaled = (x.reshape(views, 3 * count, -1) for x in (table, scaled))
+        stiffness = np.where(self.sightings >= config.warped_sightings, config.warp_prior**-2, 1e12)
+        curvature = scaled.transpose(0, 2, 1) @ table + stiffness[:, None, None] * np.eye(TERMS)
+        slopes = np.einsum("nat,an->nt", jacobians, self.residuals * precisions.T)
+        slopes -= self.weights[:, None] * setup.warp.stretch(self.unwarped, self.view)
+        warp_gradient = by_view(slopes).sum(axis=1) + stiffness[:, None] * setup.warp.coefficients
+        shared = by_view(weighted @ jacobians)  # (V, K, 3, TERMS)
+        between = (self.states @ shared.reshape(views, count, -1)).reshape(views, 4, 3, TERMS)
+        between = between.transpose(0, 2, 1, 3).reshape(views, 12, TERMS)
+        warp_coupling = (setup.cameras.transpose(0, 2, 1)[:, None] @ shared).transpose(1, 2, 0, 3)
+        return (
+            np.block([[certain + uncertain, between], [between.transpose(0, 2, 1), curvature]]),
+            np.hstack([gradient, warp_gradient]),
+            np.concatenate([coupling, warp_coupling], axis=3),
+        )
 
     @cached_property
     def basis(self) -> np.ndarray:
         assert self.setup.warp is not None
-        return self.setup.warp.basis(self.points, self.view)
+        return self.setup.warp.basis(self.unwarped, self.view)
 
     def fit_parallax(self) -> None:
         """Give plane-to-image cameras their fourth column: parallax is the residuals' first component."""
         views = len(self.setup.cameras)
         table = np.zeros((len(self), views, 2))
-        table[self.owner, self.view] = np.clip(self.residuals[:, :2], -0.4, 0.4)
+        table[self.owner, self.view] = self.residuals[:2].clip(-0.4, 0.4).T
         flat, weights = table.reshape(len(self), -1), self.object_weights / self.object_weights.sum()
         strengths, directions = np.linalg.eigh((flat.T * weights) @ flat)
         cameras = self.setup.cameras.copy()
         cameras[:, :2, 3] = directions[:, -1].reshape(views, 2) * np.sqrt(max(strengths[-1], 1e-6))
-        self.setup = replace(self.setup, cameras=cameras * self.setup.known[:, None, None])
+        self._adopt(replace(self.setup, cameras=cameras * self.setup.known[:, None, None]))
 
 
 def adjusted(
@@ -235,14 +254,15 @@ def adjusted(
         fit.fit_prior()
         if free_cameras:
             fit.fit_cameras()
-            fit.locate()
+            if step < steps - 1:
+                fit.locate()
         else:
             fit.fit_gains()
     return fit.setup
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(d,) for the columns of (n, d) ``values``, with (n,) ``weights``."""
-    order, columns = values.argsort(axis=0), np.arange(values.shape[1])
-    middle = (weights[order].cumsum(axis=0) < weights.sum() / 2).sum(axis=0)
-    return values[order[middle, columns], columns]
+    """(d,) for the rows of (d, n) ``values``, with (n,) ``weights``."""
+    order, rows = values.argsort(axis=1), np.arange(len(values))
+    middle = (weights[order].cumsum(axis=1) < weights.sum() / 2).sum(axis=1)
+    return values[rows, order[rows, middle]]

@@ -6,47 +6,53 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
-from mmmcia.association.solver.boxes import Boxes, Sample
+from mmmcia.association.solver.boxes import Boxes, Sample, moments
+from mmmcia.association.solver.objects import Objects
 
 Scale = tuple[float, float]  # the distance that speaks for neither side, and the ratio's slope there
+Pairs = tuple[np.ndarray, np.ndarray]  # the first and the second box of each, with both orders listed
 
 _SAMPLED_ROWS = 64
 _SIGNIFICANT, _LEAST_VARIANCE = 2.5, 15.0  # deviations; and what about 60 comparisons give
 
 
 def affinities(boxes: Boxes, scale: Scale | None) -> np.ndarray | None:
-    """(N, M) float32, zero within a view; None if appearance says nothing."""
-    if boxes.distances is None or scale is None or not scale[1]:
+    """(N, M) float32, and the least there is within a view; None if appearance says nothing."""
+    if boxes.distances is None or scale is None or not np.float32(scale[1]):
         return None
     (neutral, slope), limit = np.array(scale, np.float32), boxes.config.affinity_limit
-    return np.clip(slope * (neutral - boxes.distances), -limit, limit) * boxes.across
-
-
-def same_object(boxes: Boxes, labels: np.ndarray) -> np.ndarray:
-    """(N,) labels to the (N, M) mask of pairs that share one. A negative label equals no other."""
-    return (labels[boxes.peers] == labels[:, None]) & (labels >= 0)[:, None] & boxes.across
+    values = neutral - boxes.cross_distances
+    values *= slope
+    return values.clip(-limit, limit, out=values)
 
 
 def label_affinities(boxes: Boxes, labels: np.ndarray) -> np.ndarray:
-    """What a perfect encoder would give."""
-    limit = np.float32(boxes.config.affinity_limit)
-    return np.where(same_object(boxes, labels), limit, -limit) * boxes.across
+    """The `affinities` that a perfect encoder would give, by (N,) ``labels`` that place every box."""
+    limit, others = np.float32(boxes.config.affinity_limit), boxes.peers != np.arange(len(boxes))[:, None]
+    return np.where((labels[boxes.peers] == labels[:, None]) & (boxes.peers >= 0) & others, limit, -limit)
 
 
-def fit_scale(batches: Sequence[Boxes], matches: Sequence[np.ndarray], fewest: int = 1) -> Scale | None:
-    """Linear discriminant of the distances in the (N, M) masks ``matches`` against the other pairs.
+def same_object(boxes: Boxes, labels: np.ndarray) -> Pairs:
+    """The pairs of boxes that share one of the (N,) ``labels``. A box not placed is in none."""
+    objects = Objects(labels, labels >= 0)
+    members = objects.members(boxes).take(objects.owner, axis=1)
+    view, place = ((members >= 0) & (members != objects.boxes)).nonzero()
+    return objects.boxes[place], members[view, place]
+
+
+def fit_scale(batches: Sequence[Boxes], matches: Sequence[Pairs], fewest: int = 1) -> Scale | None:
+    """Linear discriminant of the distances of each batch's ``matches`` against the other pairs.
 
     None with under ``fewest`` pairs of either kind. Distances that tell nothing get a slope of zero.
     """
-    moments = np.zeros((2, 3))
-    for boxes, match in zip(batches, matches, strict=True):
+    sums = np.zeros((2, 3))
+    for boxes, (first, second) in zip(batches, matches, strict=True):
         if boxes.distances is not None:
-            for row, mask in enumerate((match, boxes.across & ~match)):
-                values = boxes.distances[mask].astype(float)
-                moments[row] += len(values), values.sum(), values @ values
-    if moments[:, 0].min() < 2 * fewest:
+            matched = moments(boxes.distances[first, boxes.column[second]])
+            sums += matched, boxes.cross_moments - matched
+    if sums[:, 0].min() < 2 * fewest:
         return None
-    (near, far), squares = moments[:, 1] / moments[:, 0], moments[:, 2] / moments[:, 0]
+    (near, far), squares = sums[:, 1] / sums[:, 0], sums[:, 2] / sums[:, 0]
     if far <= near:
         return float(far), 0.0
     least_variance = (far - near) ** 2 / (2 * batches[0].config.typical_affinity)
@@ -54,18 +60,23 @@ def fit_scale(batches: Sequence[Boxes], matches: Sequence[np.ndarray], fewest: i
     return float(near + far) / 2, float((far - near) / variance)
 
 
-def mutual_neighbours(boxes: Boxes, distances: np.ndarray) -> np.ndarray:
-    """(N, M) the pairs of boxes that are each the other's nearest in its view."""
-    rows, (views, scenes) = np.arange(len(boxes)), boxes.counts.shape
-    nearest = np.empty((len(boxes), views), int)
-    for view in range(views):
-        others = boxes.table[view * scenes + boxes.scene]
-        values = np.where(others >= 0, distances[rows[:, None], boxes.column[others] * (others >= 0)], np.inf)
-        nearest[:, view] = others[rows, values.argmin(axis=1)]
-    first, where = np.nonzero((nearest >= 0) & (nearest[nearest, boxes.view[:, None]] == rows[:, None]))
-    mutual = np.zeros(distances.shape, bool)
-    mutual[first, boxes.column[nearest[first, where]]] = True
-    return mutual & boxes.across
+def per_view(boxes: Boxes, reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
+    """(N, M) ``values`` to (N, V + 1): reduced over each of `Boxes.segments`, and zero for an empty one."""
+    lengths = boxes.segments.ravel()
+    result, filled = np.zeros(len(lengths), values.dtype), lengths > 0
+    result[filled] = reduction.reduceat(values.ravel(), (lengths.cumsum() - lengths)[filled])
+    return result.reshape(boxes.segments.shape)
+
+
+def mutual_neighbours(boxes: Boxes) -> Pairs:
+    """The pairs of boxes that are each the other's nearest in its view."""
+    distances = boxes.cross_distances
+    least = per_view(boxes, np.minimum, distances).repeat(boxes.segments.ravel()).reshape(distances.shape)
+    nearest = (distances == least) & boxes.across
+    first, column = np.divmod(nearest.ravel().nonzero()[0], nearest.shape[1])
+    second = first - boxes.column[first] + column
+    mutual = nearest[second, boxes.column[first]]
+    return first[mutual], second[mutual]
 
 
 def unlabelled_scale(boxes: Boxes) -> tuple[Scale | None, float]:
@@ -75,17 +86,19 @@ def unlabelled_scale(boxes: Boxes) -> tuple[Scale | None, float]:
     """
     if (distances := boxes.distances) is None:
         return None, 0.0
-    mutual = mutual_neighbours(boxes, distances)
+    mutual = mutual_neighbours(boxes)
     if (scale := fit_scale([boxes], [mutual])) is None:
         return None, 0.0
     neutral, slope = scale
     # The far half of the distances holds no look-alikes, so it shows the spread of chance.
     some = slice(None, None, -(-len(boxes) // _SAMPLED_ROWS))
-    values = np.sort(distances[some][boxes.peers[some] >= 0])
+    values = np.sort(
+        distances[some][np.arange(distances.shape[1]) < distances.shape[1] - boxes.segments[some, -1:]]
+    )
     middle, upper = values[len(values) // 2], values[int(0.84 * len(values))]
     rivals = 2 * len(boxes) / np.count_nonzero(boxes.counts)
     luck, gap = (upper - middle) * ndtri(rivals / (rivals + 1)), 2 * (middle - neutral)
-    luck *= 1 + 4 / np.count_nonzero(mutual)  # a few distances show their spread poorly
+    luck *= 1 + 4 / len(mutual[0])  # a few distances show their spread poorly
     strength, least = float(np.interp(gap, [luck, 1.5 * luck], [0, 1])), boxes.config.least_belief
     return (neutral, slope * (least + (1 - least) * strength)), strength
 

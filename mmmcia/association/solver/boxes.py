@@ -49,7 +49,7 @@ class Boxes:
     source: np.ndarray  # (N,) each box's index in the scenes as given, one scene after another
     points: np.ndarray  # (N, 3) the centre's x and y and the size, in undistorted pixels
     feet: np.ndarray  # (N, 2) the middle of the bottom edge, undistorted
-    clipped: np.ndarray  # (N, 3) variance that the image border, or a changing shape, adds to ``points``
+    extra_variances: np.ndarray  # (3, N) that the image border, or a changing shape, adds to ``points``
     frames: np.ndarray  # (V, 4) the corners of what each camera sees
     classes: np.ndarray | None  # (N,) int; −1 may be any class
     log_scores: np.ndarray  # (N,) of the detector's score over its best here, so in any unit; 0 without
@@ -77,12 +77,27 @@ class Boxes:
         return np.arange(len(self)) - self.scene_starts[self.scene]
 
     @cached_property
+    def occupied(self) -> np.ndarray:
+        """(V, S) the images that hold boxes."""
+        return self.counts > 0
+
+    @cached_property
+    def has_scores(self) -> bool:
+        """Whether the boxes are a detector's."""
+        return bool(self.log_scores.any())
+
+    @cached_property
     def table(self) -> np.ndarray:
-        """(images, n) each image's boxes, padded with −1."""
+        """(n, images) each image's boxes, padded with −1."""
         counts = self.counts.T
-        starts = (counts.cumsum() - counts.ravel()).reshape(counts.shape).T.reshape(-1, 1)
-        places = np.arange(max(self.counts.max(initial=0), 1))
-        return np.where(places < self.counts.reshape(-1, 1), starts + places, -1)
+        starts = (counts.cumsum() - counts.ravel()).reshape(counts.shape).T.ravel()
+        places = np.arange(max(self.counts.max(initial=0), 1))[:, None]
+        return np.where(places < self.counts.ravel(), starts + places, -1)
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """(n, images) the ``column`` of each image's boxes, padded with its last one's."""
+        return self.column[np.maximum.accumulate(self.table)]
 
     @cached_property
     def peers(self) -> np.ndarray:
@@ -91,12 +106,33 @@ class Boxes:
         return np.where(boxes < self.scene_starts[1:, None], boxes, -1).astype(np.int32)[self.scene]
 
     @cached_property
-    def across(self) -> np.ndarray:
-        """(N, M) the entries of ``distances`` that are between two views."""
-        return (self.peers >= 0) & (self.view.astype(np.uint8)[self.peers] != self.view[:, None])
+    def segments(self) -> np.ndarray:
+        """(N, V + 1) how many entries of a box's row of ``distances`` are each view's, and then padding."""
+        totals = self.counts.sum(axis=0)
+        return np.vstack([self.counts, totals.max(initial=0) - totals]).T[self.scene]
 
     @cached_property
-    def room(self) -> np.ndarray:
+    def across(self) -> np.ndarray:
+        """(N, M) the entries of ``distances`` that are between two views."""
+        views = len(self.optics)
+        other = np.arange(views + 1) != self.view[:, None]
+        other[:, views] = False
+        return other.repeat(self.segments.ravel()).reshape(len(self), -1)
+
+    @cached_property
+    def cross_distances(self) -> np.ndarray:
+        """(N, M) the ``distances`` between two views, and infinity for the rest."""
+        assert self.distances is not None
+        return np.where(self.across, self.distances, np.float32(np.inf))
+
+    @cached_property
+    def cross_moments(self) -> np.ndarray:
+        """The `moments` of the distances between two views."""
+        assert self.distances is not None
+        return moments(self.distances[self.across])
+
+    @cached_property
+    def sparsity(self) -> np.ndarray:
         """(N,) the area over which its image's boxes are spread, over the box's own.
 
         It is that of a uniform spread like the centres'. A few boxes count as three sizes apart.
@@ -127,6 +163,12 @@ class Boxes:
     def per_image(self, values: np.ndarray) -> np.ndarray:
         """(V, S) sums of (N,) ``values``."""
         return np.bincount(self.image, values, self.counts.size).reshape(self.counts.shape)
+
+
+def moments(values: np.ndarray) -> np.ndarray:
+    """(3,) float64: how many ``values`` there are, their sum, and the sum of their squares."""
+    values = values.astype(float)
+    return np.array([len(values), values.sum(), values @ values])
 
 
 def optics_of(scenes: Sequence[Scene], calibrated: bool = False) -> tuple[Optics, ...]:
@@ -217,7 +259,7 @@ def arrange(
         source,
         np.column_stack([centres, sizes]),
         feet,
-        clipped,
+        np.ascontiguousarray(clipped.T),
         _frames(corners, view, borders),
         classes if config.match_classes else None,
         np.log(np.clip(scores / scores.max(initial=1e-30), config.least_score, 1))[source],
@@ -299,13 +341,15 @@ def _frames(corners: np.ndarray, view: np.ndarray, borders: np.ndarray) -> np.nd
 def _distances(vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """(N, M) Euclidean distances within each scene, whose numbers of boxes are ``counts``."""
     distances = np.zeros((len(vectors), counts.max()), np.float32)
-    for end, count in zip(counts.cumsum().tolist(), counts.tolist(), strict=True):
-        part = vectors[end - count : end]
-        part = part - part[:1]  # a large common offset would cancel the digits that matter
-        squares = part @ part.T
-        lengths = squares.diagonal().copy()
-        squares *= -2
-        squares += lengths
-        squares += lengths[:, None]
-        distances[end - count : end, :count] = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+    ends = counts.cumsum()
+    # A large common offset would cancel the digits that matter, and a large unit overflow in float32.
+    vectors = vectors - vectors[(ends - counts).repeat(counts)]
+    unit = float(max(vectors.max(), -vectors.min())) or 1.0
+    vectors = (vectors * (1 / unit)).astype(np.float32)
+    lengths = np.einsum("nd,nd->n", vectors, vectors)
+    for end, count in zip(ends.tolist(), counts.tolist(), strict=True):
+        own = slice(end - count, end)
+        distances[own, :count] = (-2 * vectors[own]) @ vectors[own].T + (lengths[own] + lengths[own, None])
+    np.sqrt(distances.clip(0, None, out=distances), out=distances)
+    distances *= unit
     return distances

@@ -7,12 +7,12 @@ import numpy as np
 
 from mmmcia.association.solver.adjustment import Adjustment, adjusted
 from mmmcia.association.solver.boxes import Boxes, Sample, arrange, optics_of
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.config import SolverConfig
 from mmmcia.association.solver.geometry import Geometry, Positions, Start
 from mmmcia.association.solver.ground import half_height, project
-from mmmcia.association.solver.grouping import unplaced
-from mmmcia.association.solver.setup import Setup, apply, equations
+from mmmcia.association.solver.objects import unplaced
+from mmmcia.association.solver.problem import Problem
+from mmmcia.association.solver.setup import Setup, apply, box_matrices
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.association.solver.world import World, normalised_cameras, plane_homographies
 
@@ -74,7 +74,7 @@ def _standing(boxes: Boxes, setup: Setup, to_world: np.ndarray) -> Setup | None:
     if not len(own):
         return None
     feet = np.column_stack([points[own], np.zeros(len(own)), np.ones(len(own))]) @ np.linalg.inv(to_world).T
-    rows = equations(boxes.points[own]) @ setup.cameras[boxes.view[own]]
+    rows = box_matrices(boxes.points[own]) @ setup.cameras[boxes.view[own]]
     misses, upward = apply(rows, feet), rows[:, :, 2]
     heights = -(misses[:, :2] * upward[:, :2]).sum(axis=1) / ((upward[:, :2] ** 2).sum(axis=1) + 1e-30)
     sizes = misses[:, 2] + heights * upward[:, 2]  # negative for cameras that look along −z

@@ -33,33 +33,6 @@ def calibration_error(stated: np.ndarray, right: np.ndarray, bins: int = 10) -> 
     return float(np.abs(gaps).sum() / max(len(stated), 1))
 
 
-def exchange_losses(grouping: Grouping, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The terms of each small change to the grouping, from (C, n) scores or one cue's ``values``.
-
-    A box moves to a candidate, whose box takes its old place or stands alone. Returns three arrays: (N,) the
-    box's present value, and (C, n) what is lost before the displaced box is placed, and what that regains.
-    """
-    rows, columns = np.nonzero(grouping.chosen)
-    count, width = values.shape
-    padded = np.zeros((count + 1, width + 1))  # the last row is "no object", the last column "no box"
-    padded[:count, :width] = values
-    home, holder = np.full(len(grouping.labels) + 1, count), np.full(count, width)
-    own = np.zeros(len(home))
-    members = grouping.pair_boxes[rows, columns]
-    home[members], holder[rows], own[members] = rows, columns, values[rows, columns]
-    lost = own[grouping.pair_boxes] + padded[np.arange(count), holder][:, None] - values
-    return own[:-1], lost, padded[home[grouping.pair_boxes], holder[:, None]]
-
-
-def margins(grouping: Grouping) -> np.ndarray:
-    """(N,) log-odds of each box's place against all single exchanges, and against standing alone."""
-    certain = grouping.problem.boxes.config.certain_margin
-    own, lost, regained = exchange_losses(grouping, grouping.scores)
-    rivals = np.exp(-np.clip(lost - np.maximum(regained, 0), -certain, 50)) * ~grouping.chosen
-    alone = np.exp(-np.clip(own, -certain, 50)) * (grouping.sizes > 1)
-    return -np.log(grouping.per_box(rivals) + alone + np.exp(-certain))
-
-
 def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
     """(N,) arrays by name. ``evidence`` (V, S) is that for each image's camera."""
     problem, candidates, labels, sizes = (
@@ -68,9 +41,9 @@ def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
         grouping.labels,
         grouping.sizes,
     )
-    boxes, alone, vacant = problem.boxes, sizes == 1, ~grouping.chosen.any(axis=1)
+    boxes, alone, vacant = problem.boxes, sizes == 1, candidates.own_box < 0
     # With neither a camera nor appearance, a box stands alone for no reason.
-    own = margins(grouping) * (problem.located | (problem.affinity is not None))
+    own = grouping.margins * (problem.located | (problem.affinity is not None))
 
     def scene_mean(values: np.ndarray) -> np.ndarray:
         return (np.bincount(boxes.scene, values) / np.maximum(np.bincount(boxes.scene), 1))[boxes.scene]
@@ -88,7 +61,7 @@ def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
         "alone": alone,
         "fit": object_mean(np.clip(grouping.own_scores, 0, 1.5 * boxes.config.certain_margin)),
         "score": object_mean(boxes.log_scores),
-        "detected": np.full(len(labels), boxes.log_scores.any()),  # a detector also merges and splits people
+        "detected": np.full(len(labels), boxes.has_scores),  # a detector also merges and splits people
         "scene_missed": scene_mean(missed),
         # Wrong cameras can agree with each other, but they leave the scene as a whole poorly explained.
         "support": np.minimum(support, scene_mean(support)),
@@ -116,9 +89,11 @@ def _distinctness(grouping: Grouping) -> float:
     if boxes.distances is None:
         return 0.0
     within = (boxes.peers >= 0) & ~boxes.across & (boxes.peers != np.arange(len(boxes))[:, None])
-    nearest = np.where(same_object(boxes, grouping.labels), boxes.distances, np.inf).min(
-        axis=1, keepdims=True
+    (first, second), nearest = (
+        same_object(boxes, grouping.labels),
+        np.full((len(boxes), 1), np.inf, np.float32),
     )
+    np.minimum.at(nearest[:, 0], first, boxes.distances[first, boxes.column[second]])
     shares = ((within & (boxes.distances > nearest)).sum(axis=1) + 0.5) / (within.sum(axis=1) + 1)
     return float(shares[matched].sum() / (np.count_nonzero(matched) + 1))
 
@@ -138,7 +113,7 @@ def camera_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
         "whole": np.sum(grouping.sizes * problem.located) / located / max(np.count_nonzero(boxes.counts), 1),
         "views": np.log(max(problem.has_camera.sum(), 1)),
         "room": np.clip(
-            np.log(boxes.room).sum() / max(len(boxes), 1), *_ROOM
+            np.log(boxes.sparsity).sum() / max(len(boxes), 1), *_ROOM
         ),  # a dense crowd fits many cameras
     }
     return {name: np.broadcast_to(value, counts.shape) for name, value in cues.items()}

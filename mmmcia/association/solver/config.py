@@ -36,6 +36,11 @@ class SolverConfig:
     least_belief: float = 0.4  # in neighbours no nearer than luck: a scene of copies looks like that too
 
     # Grouping
+    waves: tuple[int, ...] = (1, 1, 2)  # views of one scene that are placed together; then come all the rest
+    steady_members: int = 4  # boxes from which an object may change in several views at once
+    settled_share: tuple[float, float] = (0.03, 0.005)  # of labels changed in a last round: one scene, many
+    decided_margin: float = 1.5  # so is one that leaves no box less sure than these log-odds
+    adjustment_steps: int = 3  # of bundle adjustment in a round, for estimated cameras
     rounds: int = 4  # of refining and regrouping one scene
     passes: int = 12  # over all views, within a round
     attempts: int = 3  # at the cameras of one scene
@@ -43,6 +48,7 @@ class SolverConfig:
     recall_prior_boxes: float = 50.0  # how many boxes that counts for
     recall_limit: float = 2.0  # log-odds by which a camera's own recall may move the cut
     restart_margin: float = 4.0  # a scene with a box less sure than these log-odds is grouped a second time
+    restart_share: float = 0.05  # of the boxes must be so, where appearance helps estimated cameras
     certain_margin: float = 8.0  # log-odds beyond which a box's place is no surer
 
     # Registering a view by RANSAC
@@ -52,6 +58,11 @@ class SolverConfig:
     registered_matches: int = 3200  # of a view's boxes with those objects, over all scenes
     judging_matches: int = 600  # that score each raw hypothesis
     refined: int = 10  # hypotheses, at least
+    refining_steps: int = 6  # that each takes
+    quick_share: float = 0.25  # of the draws, in a short search that comes first
+    quick_refined: int = 3  # its hypotheses
+    quick_steps: int = 4  # and their steps
+    quick_evidence: float = 1.5  # for each box, from which that search is enough
     # In object sizes: of the centre as a hypothesis starts and ends its refinement, and of the size.
     loose_tolerances: Triple = (0.4, 0.15, 0.25)  # for the few matches of one scene
     tight_tolerances: Triple = (0.25, 0.08, 0.12)  # for pooled crowds, where loose ones fit any camera
@@ -65,7 +76,7 @@ class SolverConfig:
     contradicting_evidence: float = -1.5  # a view's total, below which its camera is set aside
     unconfirmed_confidence: float = 0.93  # the most on one witness: an unfitted encoder, or a loose estimate
     chance_evidence: float = 0.25  # for each matched box; wrong cameras get about zero
-    unmatched_blame: float = 0.4  # a box left without its look-alike may be another copy
+    unmatched_weight: float = 0.4  # of a box left without its look-alike, which may be another copy
     appearance_slack: float = 0.8  # what a box can lose to appearance that tells nothing
 
     # The ground
@@ -75,6 +86,7 @@ class SolverConfig:
     # Pooling scenes
     searched: tuple[int, int] = (128, 3_000)  # scenes and boxes, at most, in the search for a rig
     fitted: tuple[int, int] = (256, 10_000)  # and in its last fit
+    refitted_boxes: int = 600  # for each camera, at most, where a calibration gives the start
     warped_sightings: float = 50.0  # that a camera needs for a learned warp
     warp_prior: float = 0.1  # the deviation of its coefficients
     refitted_sightings: float = 20.0  # that a calibrated camera needs to be refitted
@@ -91,6 +103,7 @@ class SolverConfig:
     window: tuple[int, int] = (5_000, 50_000)  # scenes and boxes, at most, that are pooled at a time
     stream_scenes: int = 256  # the same for a stream of unknown length, whose results wait that long
     seed_scenes: tuple[int, ...] = (12, 48)  # on which a run's rig is sought, where cameras move
+    shortest_run: int = 4  # scenes that are worth pooling although each shows its own cameras
     diagnosed: tuple[int, int] = (24, 600)  # scenes and boxes on which mistakes in a calibration are tried
 
     # Fitting weights on labelled scenes

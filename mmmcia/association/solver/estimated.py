@@ -5,13 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from mmmcia.association.solver.adjustment import adjusted
+from mmmcia.association.solver.appearance import per_view
 from mmmcia.association.solver.boxes import Boxes
-from mmmcia.association.solver.candidates import Problem
+from mmmcia.association.solver.candidates import candidates_for
 from mmmcia.association.solver.confidence import camera_trust
 from mmmcia.association.solver.geometry import Geometry, NoGeometry, Start
-from mmmcia.association.solver.grouping import Grouping, place_views, unplaced
-from mmmcia.association.solver.registration import register, shortlist
+from mmmcia.association.solver.grouping import Grouping, place, wave_size
+from mmmcia.association.solver.objects import unplaced
+from mmmcia.association.solver.problem import Problem
+from mmmcia.association.solver.registration import register
 from mmmcia.association.solver.setup import Setup
+from mmmcia.association.solver.shortlist import shortlist
 from mmmcia.association.solver.weights import SolverWeights
 
 
@@ -24,7 +28,7 @@ class EstimatedGeometry(Geometry):
         return register_views(boxes, affinity, weights, boxes.config.draws)
 
     def refine(self, problem: Problem, labels: np.ndarray) -> Setup:
-        return adjusted(problem, labels, 3, free_cameras=True)
+        return adjusted(problem, labels, problem.boxes.config.adjustment_steps, free_cameras=True)
 
     def trust(self, grouping: Grouping, evidence: np.ndarray, weights: SolverWeights) -> np.ndarray:
         return camera_trust(grouping, evidence, weights)
@@ -63,12 +67,13 @@ def register_views(
     first = int(np.argsort(-strongest, kind="stable")[attempt % np.count_nonzero(strongest)])
     noise = np.tile(config.planar_noise, (views, 1))
     setup = replace(blank[0], precision=np.diag([1e-8, 1e-8, 1e-8, 1]), noise=noise)
-    problem = Problem(boxes, affinity, setup.with_camera(first, np.eye(3)))
-    labels = place_views(problem, weights, unplaced(boxes), [first], problem.has_camera)
+    problem = Problem(boxes, affinity, setup.with_cameras(np.array([first]), np.eye(3)[None]))
+    labels = place(problem, weights, unplaced(boxes), problem.has_camera)
     # Clear cases go first. The others get a longer try once more views describe the objects.
     least = config.accepted_evidence if least_evidence is None else least_evidence
     for count, enough in ((draws, config.clear_evidence), (3 * draws, least)):
-        problem, labels = _extend(problem, weights, labels, likeness, count, enough, attempt)
+        if not problem.setup.known.all():
+            problem, labels = _extend(problem, weights, labels, likeness, count, enough, attempt)
     return (problem.setup, labels) if problem.setup.known.sum() > 1 else blank
 
 
@@ -110,17 +115,24 @@ def _extend(
     hints: np.ndarray | None = None,
 ) -> tuple[Problem, np.ndarray]:
     """Try each view without a camera once, the most like those that have one first."""
-    config, waiting = problem.boxes.config, ~problem.setup.known
-    tight = problem.boxes.counts.shape[1] > 1 and seed % 3 != 2  # every third attempt allows for rough boxes
+    boxes, config, waiting = problem.boxes, problem.boxes.config, ~problem.setup.known
+    tight = boxes.counts.shape[1] > 1 and seed % 3 != 2  # every third attempt allows for rough boxes
     tolerance = config.tight_tolerances if tight else config.loose_tolerances
+    random = np.random.default_rng([seed, draws])
     while waiting.any():
-        view = int(np.where(waiting, likeness[problem.setup.known].sum(axis=0), -np.inf).argmax())
-        waiting[view] = False
-        if (matches := shortlist(problem, labels, view)) is not None:
-            camera, evidence = register(matches, draws, config, tolerance, seed, hints)
-            if evidence > least_evidence:
-                problem = replace(problem, setup=problem.setup.with_camera(view, camera))
-                labels = place_views(problem, weights, labels, [view], problem.has_camera)
+        known, images = problem.setup.known, np.zeros(boxes.counts.shape, bool)
+        ranked = np.where(waiting, -likeness[known].sum(axis=0), np.inf).argsort(kind="stable")
+        wave = ranked[: min(wave_size(boxes, np.count_nonzero(known)), np.count_nonzero(waiting))]
+        waiting[wave], images[wave] = False, True
+        candidates = candidates_for(problem, labels, images, without_camera=True)
+        if (matches := shortlist(problem, candidates, random)) is None:
+            continue
+        cameras, evidence = register(matches, draws, config, tolerance, random, hints)
+        if (found := evidence > least_evidence).any():
+            problem = replace(problem, setup=problem.setup.with_cameras(matches.views[found], cameras[found]))
+            if not (usable := problem.has_camera.ravel()[candidates.image]).all():
+                candidates = candidates[usable.nonzero()[0]]
+            labels = place(problem, weights, labels, images & problem.has_camera, candidates)
     return problem, labels
 
 
@@ -134,9 +146,7 @@ def _likeness(boxes: Boxes, affinity: np.ndarray | None) -> np.ndarray:
         news = np.sqrt(boxes.per_image(boxes.novelty))
         likeness = news @ news.T
     else:
-        best = np.zeros((len(boxes), views), np.float32)
-        rows, columns = np.nonzero(affinity > 0)
-        np.maximum.at(best, (rows, boxes.view[boxes.peers[rows, columns]]), affinity[rows, columns])
+        best = np.maximum(per_view(boxes, np.maximum, affinity)[:, :views], 0)
         likeness = (np.eye(views)[boxes.view].T * boxes.novelty) @ best
     np.fill_diagonal(likeness, 0)
     return likeness + likeness.T

@@ -16,11 +16,9 @@ from mmmcia.association.solver.appearance import (
 )
 from mmmcia.association.solver.boxes import Boxes, Sample
 from mmmcia.association.solver.calibrated import CalibratedGeometry
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.confidence import (
     camera_cues,
     confidence_cues,
-    exchange_losses,
     grouped_rightly,
 )
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
@@ -28,7 +26,9 @@ from mmmcia.association.solver.cues import Cues, appearance_cues, geometry_cues
 from mmmcia.association.solver.estimated import EstimatedGeometry
 from mmmcia.association.solver.evidence import against_appearance
 from mmmcia.association.solver.geometry import Geometry, NoGeometry
-from mmmcia.association.solver.grouping import FORBIDDEN, Grouping, scored, true_labels
+from mmmcia.association.solver.grouping import FORBIDDEN, Grouping, exchange_losses, scored
+from mmmcia.association.solver.objects import true_labels
+from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import Setup
 from mmmcia.association.solver.solve import group
 from mmmcia.association.solver.weights import SolverWeights
@@ -168,7 +168,7 @@ def _exchanges(
         problem = replace(problem, setup=geometry.refine(problem, truth))
     grouping = scored(problem, weights, truth)
     sound = (against_appearance(grouping) > 0).ravel()  # a wrong calibration teaches nothing
-    if (usable := (grouping.log_ratios > FORBIDDEN) & sound[grouping.candidates.image, None]).any():
+    if (usable := (grouping.log_ratios > FORBIDDEN) & sound[grouping.candidates.image]).any():
         cues = appearance_cues(grouping.candidates) | geometry_cues(problem, grouping.candidates)
         yield "geometry", _rivals(grouping, cues, weights.geometry, usable)
 
@@ -195,13 +195,17 @@ def _outcomes(
 def _rivals(grouping: Grouping, cues: Cues, model: Mapping[str, float], usable: np.ndarray) -> np.ndarray:
     """(m, cues) what the grouping loses by each box's standing alone, and by its nearest exchanges."""
     values = np.moveaxis(design(cues, model, usable.shape), -1, 0)
-    own, lost, regained = map(np.array, zip(*(exchange_losses(grouping, cue) for cue in values), strict=True))
-    rival = usable & ~grouping.chosen
-    losses, boxes = (lost - regained)[:, rival].T, grouping.pair_boxes[rival]
+    own, lost, regained = map(
+        np.array, zip(*(exchange_losses(grouping.candidates, cue) for cue in values), strict=True)
+    )
+    joined, pair_boxes = np.zeros(usable.shape, bool), grouping.candidates.pair_boxes
+    joined[grouping.candidates.joined] = True
+    rival = usable & ~joined
+    losses, boxes = (lost - regained)[:, rival].T, pair_boxes[rival]
     order = np.lexsort([losses @ list(model.values()), boxes])
     ranks = np.arange(len(order)) - boxes[order].searchsorted(boxes[order])
     nearest = order[ranks < grouping.problem.boxes.config.rivals]
-    return np.vstack([own.T[grouping.pair_boxes[usable & grouping.chosen]], losses[nearest]])
+    return np.vstack([own.T[pair_boxes[usable & joined]], losses[nearest]])
 
 
 def _refitted(weights: SolverWeights, name: str, parts: list[np.ndarray], pull: float) -> SolverWeights:

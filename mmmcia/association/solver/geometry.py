@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmmcia.association.solver.boxes import Boxes, Sample, arrange, optics_of
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.config import SolverConfig
-from mmmcia.association.solver.grouping import Grouping, unplaced
+from mmmcia.association.solver.grouping import Grouping
+from mmmcia.association.solver.objects import unplaced
+from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import Setup
 from mmmcia.association.solver.weights import SolverWeights
 

@@ -3,8 +3,16 @@
 import numpy as np
 
 from mmmcia.association.solver.boxes import UPRIGHT_SIZE, Boxes, Size
-from mmmcia.association.solver.candidates import Problem
-from mmmcia.association.solver.setup import TARGET, Setup, apply, damped, equations, robust_precisions
+from mmmcia.association.solver.problem import Problem
+from mmmcia.association.solver.setup import (
+    TARGET,
+    Setup,
+    apply,
+    box_matrices,
+    damped,
+    robust_precisions,
+    solve_and_invert,
+)
 
 _FOCAL_WEIGHT = 0.3  # of the one constraint that needs the focal length, which is a guess
 _SIZE_DISCOUNT = 9.0  # of the variance of sizes, since one homography serves objects of all sizes
@@ -34,16 +42,18 @@ def map_positions(
     """(N, 2) by label: the mean of each object's foot points, weighted by their covariances on the ground."""
     boxes = problem.boxes
     points, jacobians, _ = project(homographies[boxes.view], boxes.feet if feet is None else feet)
-    used = np.flatnonzero(problem.located & (np.abs(np.linalg.det(np.nan_to_num(jacobians))) > 0))
-    variances = problem.variances[used, :2] + problem.variances[used, 2:] * (0, 0.25)
-    inverses = np.linalg.inv(jacobians[used]) / (np.sqrt(variances) * boxes.points[used, 2:])[:, :, None]
-    precisions = inverses.transpose(0, 2, 1) @ inverses
-    origin = points[used[0]] if len(used) else 0  # a far-off origin would cost digits
-    sums, totals = np.zeros((len(boxes), 2)), np.zeros((len(boxes), 2, 2))
-    np.add.at(sums, labels[used], apply(precisions, points[used] - origin))
-    np.add.at(totals, labels[used], precisions)
-    positions, placed = np.full((len(boxes), 2), np.nan), np.unique(labels[used])
-    positions[placed] = np.linalg.solve(damped(totals[placed], 1e-12), sums[placed, :, None])[..., 0] + origin
+    (a, b), (c, d) = jacobians.transpose(1, 2, 0)
+    determinants = a * d - b * c
+    used = (problem.located & (np.abs(determinants) > 0)).nonzero()[0]
+    (x, y, size), scale = problem.variances.take(used, axis=1), (determinants * boxes.points[:, 2])[used]
+    # The rows of the inverse Jacobians, over the foot point's deviations in pixels.
+    rows = np.array([[d, -b], [-c, a]]).take(used, axis=2) / (np.sqrt([x, y + size / 4]) * scale)[:, None]
+    origin = points[used[0]] if len(used) else np.zeros(2)  # a far-off origin would cost digits
+    targets = np.einsum("ain,ni->an", rows, points[used] - origin)
+    normal = np.einsum("ain,ajn->ijn", rows, np.concatenate([rows, targets[:, None]], axis=1))
+    sums = np.array([np.bincount(labels[used], entry, len(boxes)) for entry in normal.reshape(6, -1)], float)
+    positions, placed = np.full((len(boxes), 2), np.nan), sums[0].nonzero()[0]
+    positions[placed] = solve_and_invert(sums.take(placed, axis=1).reshape(2, 3, -1))[0].T + origin
     return positions
 
 
@@ -59,16 +69,15 @@ def fitted_homographies(problem: Problem, positions: np.ndarray, near: np.ndarra
         origin = np.median(positions[own], axis=0)
         ground = np.column_stack([positions[own] - origin, np.ones(len(own))])
         # The solver's own equations, at the foot. Sizes as depths keep a narrow path from being degenerate.
-        rows = equations(np.column_stack([boxes.feet[own], boxes.points[own, 2]]))
+        rows = box_matrices(np.column_stack([boxes.feet[own], boxes.points[own, 2]]))
         design = (rows[:, :, :, None] * ground[:, None, None]).reshape(-1, 9)
-        variances = problem.variances[own] * (1, 1, _SIZE_DISCOUNT)
+        variances = problem.variances.T[own] * (1, 1, _SIZE_DISCOUNT)
         precisions, targets = 1 / variances, np.tile(TARGET, len(own))
         for _ in range(_STEPS):
             weighted = design.T * (precisions * boxes.novelty[own, None]).ravel()
             to_image = np.linalg.solve(damped(weighted @ design), weighted @ targets)
-            precisions = robust_precisions(
-                (design @ to_image - targets).reshape(-1, 3), variances, boxes.config
-            )
+            errors = (design @ to_image - targets).reshape(-1, 3)
+            precisions = robust_precisions(errors.T, variances.T, boxes.config).T
         shift = np.array([[1, 0, origin[0]], [0, 1, origin[1]], [0, 0, 1]])
         fitted[view] = shift @ np.linalg.pinv(to_image.reshape(3, 3))
     return fitted
@@ -91,7 +100,7 @@ def learned_homographies(setup: Setup, sizes: list[Size], upright: bool) -> np.n
     seen = setup.cameras @ setup.mean
     depths = np.where(seen[:, 2:] == 0, 1, seen[:, 2:])
     typical = np.column_stack([seen[:, :2], np.ones(len(seen))]) / depths
-    rows = (equations(typical) @ setup.cameras).reshape(-1, 4)
+    rows = (box_matrices(typical) @ setup.cameras).reshape(-1, 4)
     root = np.linalg.cholesky(damped(np.linalg.inv(setup.precision)))
     plane = root @ np.linalg.eigh((rows @ root).T @ (rows @ root))[1][:, 2:]  # the widest two directions
     to_image = setup.cameras @ np.column_stack([plane, setup.mean])

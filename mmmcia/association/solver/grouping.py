@@ -1,13 +1,13 @@
 """Boxes grouped into objects, improved by assigning one view at a time to the objects of the others.
 
 This is block coordinate ascent on a multi-dimensional assignment problem; each step is a linear assignment.
-Labels are (N,) arrays that hold the index of the first box of each box's object, or −1 for a box not yet
-placed. An object never has two boxes in one view. Every function treats all scenes of a batch at once.
+Labels are as in ``objects.py``. Every function treats all scenes of a batch at once.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -15,7 +15,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from mmmcia.association.solver.boxes import Boxes
-from mmmcia.association.solver.candidates import Candidates, Problem, candidates_for
+from mmmcia.association.solver.candidates import Candidates, candidates_for, pick
 from mmmcia.association.solver.cues import (
     allowed,
     appearance_cues,
@@ -23,12 +23,11 @@ from mmmcia.association.solver.cues import (
     log_likelihood_ratios,
     weighted_sum,
 )
+from mmmcia.association.solver.objects import canonical, unplaced
+from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.weights import SolverWeights
-from mmmcia.structures import Scene
-from mmmcia.utils.blocks import blocks
 
 FORBIDDEN = -1e3  # the score of a pair that cannot match
-_PAIRS_AT_ONCE = 2**13  # so that the cues' many temporaries stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,90 +37,119 @@ class Grouping:
     problem: Problem
     labels: np.ndarray  # (N,)
     candidates: Candidates
-    scores: np.ndarray  # (C, n) log-odds of joining the object against standing alone
-    log_ratios: np.ndarray  # (C, n) from geometry alone; ``FORBIDDEN`` without cameras
-
-    @cached_property
-    def pair_boxes(self) -> np.ndarray:
-        """(C, n) the box of each pair; −1 for padding."""
-        return self.problem.boxes.table[self.candidates.image]
-
-    @cached_property
-    def chosen(self) -> np.ndarray:
-        """(C, n) the pairs that the labels join."""
-        return (self.labels[self.pair_boxes] == self.candidates.label[:, None]) & (self.pair_boxes >= 0)
+    scores: np.ndarray  # (n, C) log-odds of joining the object against standing alone
+    log_ratios: np.ndarray  # (n, C) from geometry alone; ``FORBIDDEN`` without cameras
 
     @cached_property
     def own_scores(self) -> np.ndarray:
         """(N,) each box's score for its own object; zero for one that stands alone."""
-        return self.per_box(self.scores * self.chosen)
+        return self.candidates.of_own_object(self.scores)
 
     @cached_property
     def sizes(self) -> np.ndarray:
         """(N,) the number of boxes in each box's object."""
         return np.bincount(self.labels + 1)[self.labels + 1]
 
-    def per_box(self, values: np.ndarray) -> np.ndarray:
-        """(N,) sums over the candidates of (C, n) ``values``."""
-        return np.bincount(self.pair_boxes.ravel() + 1, values.ravel(), len(self.labels) + 1)[1:]
+    @property
+    def shares(self) -> np.ndarray:
+        """(N,) each box's part of the grouping's score: by the chain rule, one box an object adds none."""
+        return self.own_scores * (1 - 1 / self.sizes)
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        """(N,) log-odds of each box's place against all single exchanges, and against standing alone."""
+        certain = self.problem.boxes.config.certain_margin
+        own, lost, regained = exchange_losses(self.candidates, self.scores)
+        rivals = np.exp((np.maximum(regained, 0) - lost).clip(-50, certain))
+        rivals[self.candidates.joined] = 0
+        alone = np.exp(-own.clip(-certain, 50)) * (self.sizes > 1)
+        return -np.log(self.candidates.per_box(rivals) + alone + np.exp(-certain))
 
 
-def unplaced(boxes: Boxes) -> np.ndarray:
-    return np.full(len(boxes), -1)
+def exchange_losses(candidates: Candidates, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The terms of each small change to the grouping, from (n, C) scores or one cue's ``values``.
 
-
-def canonical(labels: np.ndarray) -> np.ndarray:
-    """Any integers, negative for boxes not placed, as labels. Equal ones must lie in one scene."""
-    first = np.full(labels.max(initial=0) + 1, len(labels))
-    np.minimum.at(first, labels[labels >= 0], np.flatnonzero(labels >= 0))
-    return np.where(labels >= 0, first[np.maximum(labels, 0)], -1)
-
-
-def true_labels(boxes: Boxes, scenes: Sequence[Scene]) -> np.ndarray:
-    """The labels that the identities of the boxes' ``scenes`` give. A box without one stands alone."""
-    codes = np.concatenate([np.empty(0, int), *(scene.codes() for scene in scenes)])[boxes.source]
-    return canonical(np.unique(boxes.scene * (codes.max(initial=0) + 1) + codes, return_inverse=True)[1])
+    A box moves to a candidate, whose box takes its old place or stands alone. Returns three arrays: (N,) the
+    box's present value, and (n, C) what is lost before the displaced box is placed, and what that regains.
+    """
+    width, count = values.shape
+    (rows, columns), pair_boxes = candidates.joined, candidates.pair_boxes
+    padded = np.zeros((width + 1, count + 1), values.dtype)  # last come "no box" and "no object"
+    padded[:width, :count] = values
+    own, held = np.zeros(len(candidates.boxes) + 1, values.dtype), np.zeros(count, values.dtype)
+    own_column, held_row = np.full(len(own), count), np.full(count, width)
+    members = candidates.own_box[columns]
+    own_column[members], held_row[columns] = columns, rows
+    own[members] = held[columns] = values[rows, columns]
+    regained = padded.take(held_row * (count + 1) + own_column.take(pair_boxes))
+    return own[:-1], own.take(pair_boxes) + held - values, regained
 
 
 def scored(
     problem: Problem, weights: SolverWeights, labels: np.ndarray, images: np.ndarray | None = None
 ) -> Grouping:
     """Score the boxes of the ``images`` (V, S) mask, or of all, against the objects of the other views."""
+    candidates = candidates_for(problem, labels, problem.boxes.occupied if images is None else images)
+    return Grouping(problem, labels, candidates, *_scores(problem, weights, candidates))
+
+
+def _scores(problem: Problem, weights: SolverWeights, candidates: Candidates) -> np.ndarray:
+    """(2, n, C) float32: a grouping's ``scores`` and ``log_ratios``."""
     boxes = problem.boxes
-    candidates = candidates_for(problem, labels, boxes.counts > 0 if images is None else images)
-    scores, log_ratios = np.full((2, len(candidates), boxes.table.shape[1]), FORBIDDEN)
-    spans = list(blocks(len(candidates), max(_PAIRS_AT_ONCE // scores.shape[1], 1)))
-    for span in spans:
-        part = candidates if len(spans) == 1 else candidates[span]
-        cues, possible = appearance_cues(part), allowed(problem, part)
-        located = part.located[:, None] > 0
-        if problem.affinity is not None and not located.all():  # with nothing to go by, boxes stay apart
-            np.copyto(scores[span], weighted_sum(cues, weights.appearance), where=possible)
-        if located.any():
+    both = np.full((2, len(boxes.table), len(candidates)), FORBIDDEN, np.float32)
+    for part, pairs in candidates.in_blocks():
+        scores, log_ratios = both[0][pairs], both[1][pairs]
+        cues, possible, located = appearance_cues(part), allowed(part), np.count_nonzero(part.located)
+        if problem.affinity is not None and located < len(part):  # with nothing to go by, boxes stay apart
+            np.copyto(scores, weighted_sum(cues, weights.appearance), where=possible)
+        if located:
             cues |= geometry_cues(problem, part)
-            possible &= located
-            np.copyto(scores[span], weighted_sum(cues, weights.geometry), where=possible)
-            np.copyto(log_ratios[span], log_likelihood_ratios(cues, boxes.config), where=possible)
-    return Grouping(problem, labels, candidates, scores, log_ratios)
+            possible &= part.located > 0
+            np.copyto(scores, weighted_sum(cues, weights.geometry), where=possible)
+            np.copyto(log_ratios, log_likelihood_ratios(cues, boxes.config), where=possible)
+    return both
 
 
-def place(problem: Problem, weights: SolverWeights, labels: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Labels with the ``images`` (V, S), at most one a scene, assigned afresh."""
+def place(
+    problem: Problem,
+    weights: SolverWeights,
+    labels: np.ndarray,
+    images: np.ndarray,
+    candidates: Candidates | None = None,
+) -> np.ndarray:
+    """Labels with the ``images`` (V, S) assigned afresh. Their ``candidates`` are found if not given."""
     moving = images.ravel()[problem.boxes.image]
     if not moving.any():
         return labels
-    if (labels[~moving] < 0).all():
+    if labels.max() < 0:
         return np.where(moving, np.arange(len(labels)), labels)
-    targets, _ = _best_assignment(scored(problem, weights, labels, images))
+    if candidates is None:
+        candidates = candidates_for(problem, labels, images)
+    targets, _ = _best_assignment(candidates, _scores(problem, weights, candidates)[0])
     return _moved(labels, moving, targets)
+
+
+def wave_size(boxes: Boxes, placed: int) -> int:
+    """How many views to place together, once ``placed`` views describe the objects.
+
+    A step on one scene costs much the same for any number of views. On many scenes it does not.
+    """
+    if boxes.counts.shape[1] > 1:
+        return 1
+    return next((end - placed for end in accumulate(boxes.config.waves) if end > placed), len(boxes.optics))
 
 
 def place_views(
     problem: Problem, weights: SolverWeights, labels: np.ndarray, views: Iterable[int], images: np.ndarray
 ) -> np.ndarray:
     """Labels with those of the ``images`` (V, S) that belong to ``views`` assigned in that order."""
-    for view in views:
-        labels = place(problem, weights, labels, images & (np.arange(len(images)) == view)[:, None])
+    wanted = images.any(axis=1).tolist()
+    waiting, placed = [view for view in views if wanted[view]], 0
+    while placed < len(waiting):
+        wave = waiting[placed : placed + wave_size(problem.boxes, placed)]
+        chosen = np.zeros(images.shape, bool)
+        chosen[wave] = images[wave]
+        labels, placed = place(problem, weights, labels, chosen), placed + len(wave)
     return labels
 
 
@@ -148,14 +176,42 @@ def settle(
     boxes = problem.boxes
     placed = boxes.per_image(labels >= 0) > 0
     grouping = scored(problem, weights, labels, placed)
-    active = np.ones(boxes.counts.shape[1], bool)
+    before, finished = grouping, []
     for _ in range(boxes.config.passes if passes is None else passes):
-        improved = np.where(active[boxes.scene], _improved(grouping), labels)
-        if not (changed := improved != labels).any():
+        improved = _improved(grouping)
+        active = _differ(boxes, improved, grouping.labels)
+        if before is not grouping and (cycling := active & ~_differ(boxes, improved, before.labels)).any():
+            # Scores depend on the grouping, so two can each prefer the other. End on the better one.
+            now, then = (np.bincount(boxes.scene, g.shares, len(active)) for g in (grouping, before))
+            active &= ~cycling | (then > now)
+        if not active.any():
             break
-        labels, active = improved, np.bincount(boxes.scene[changed], minlength=len(active)) > 0
-        grouping = scored(problem, weights, np.where(active[boxes.scene], labels, -1), placed & active)
-    return grouping if active.all() else scored(problem, weights, labels, placed)
+        if (done := ~active[boxes.scene[grouping.candidates.label]]).any():
+            finished.append(_part(grouping, done.nonzero()[0]))
+        own = active[boxes.scene]
+        before, labels = grouping, np.where(own, improved, labels)
+        grouping = scored(problem, weights, np.where(own, labels, -1), placed & active)
+    if np.array_equal(grouping.labels, labels):
+        return grouping
+    parts = [*finished, grouping]
+    return Grouping(
+        problem,
+        labels,
+        Candidates.concatenate([part.candidates for part in parts]),
+        np.hstack([part.scores for part in parts]),
+        np.hstack([part.log_ratios for part in parts]),
+    )
+
+
+def _differ(boxes: Boxes, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(S,) the scenes in which two arrays of labels differ."""
+    return np.bincount(boxes.scene[first != second], minlength=boxes.counts.shape[1]) > 0
+
+
+def _part(grouping: Grouping, index: np.ndarray) -> Grouping:
+    """The grouping with only the candidates ``index``."""
+    scores, log_ratios = pick(grouping.scores, index), pick(grouping.log_ratios, index)
+    return Grouping(grouping.problem, grouping.labels, grouping.candidates[index], scores, log_ratios)
 
 
 def restarted(grouping: Grouping, weights: SolverWeights, scenes: np.ndarray) -> Grouping:
@@ -174,8 +230,7 @@ def restarted(grouping: Grouping, weights: SolverWeights, scenes: np.ndarray) ->
     links = np.append(grouping.labels, np.where(own, other.labels, index))
     graph = coo_array((np.ones(len(links)), (np.tile(index, 2), links)), shape=(len(boxes),) * 2)
     parts = connected_components(graph, directed=False)[1]
-    # By the chain rule, all of an object's boxes but one add their scores.
-    first, second = (np.bincount(parts, g.own_scores * (1 - 1 / g.sizes)) for g in (grouping, other))
+    first, second = (np.bincount(parts, g.shares) for g in (grouping, other))
     better = (second > first + 1e-6)[parts] & own
     return (
         settle(problem, weights, np.where(better, other.labels, grouping.labels))
@@ -184,22 +239,19 @@ def restarted(grouping: Grouping, weights: SolverWeights, scenes: np.ndarray) ->
     )
 
 
-def _best_assignment(grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
+def _best_assignment(candidates: Candidates, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(N,) each: the label that each box should join, or −1, and its score there."""
-    image, costs = grouping.candidates.image, np.minimum(-grouping.scores, 0)
-    targets, gains = np.full(len(grouping.labels), -1), np.zeros(len(grouping.labels))
-    if not len(image):
+    boxes = candidates.boxes
+    targets, gains = np.full(len(boxes), -1), np.zeros(len(boxes))
+    if not len(candidates):
         return targets, gains
-    starts = [0, *(np.flatnonzero(image[1:] != image[:-1]) + 1).tolist()]
-    counts = grouping.problem.boxes.counts.ravel()[image[starts]].tolist()
-    spans = zip(starts, [*starts[1:], len(image)], counts, strict=True)
-    solved = [linear_sum_assignment(costs[start:end, :count]) for start, end, count in spans]
+    (images, starts, counts), costs = candidates.by_image, np.minimum(-scores, 0, dtype=float)
+    spans = zip(boxes.counts.ravel()[images].tolist(), starts.tolist(), counts.tolist(), strict=True)
+    solved = [linear_sum_assignment(costs[:rows, start : start + count]) for rows, start, count in spans]
     rows, columns = map(np.concatenate, zip(*solved, strict=True))
-    rows += np.repeat(starts, [len(part) for part, _ in solved])
-    kept = costs[rows, columns] < 0
-    rows, columns = rows[kept], columns[kept]
-    joining = grouping.pair_boxes[rows, columns]
-    targets[joining], gains[joining] = grouping.candidates.label[rows], -costs[rows, columns]
+    columns += starts.repeat([len(part) for part, _ in solved])
+    joining, chosen = boxes.table[0, candidates.image[columns]] + rows, -costs[rows, columns]
+    targets[joining], gains[joining] = np.where(chosen > 0, candidates.label[columns], -1), chosen
     return targets, gains
 
 
@@ -213,7 +265,7 @@ def _moved(labels: np.ndarray, moving: np.ndarray, targets: np.ndarray) -> np.nd
 def _improved(grouping: Grouping) -> np.ndarray:
     """Labels after the best chains of exchanges that share no object, and after merging."""
     labels, image = grouping.labels, grouping.problem.boxes.image
-    targets, gains = _best_assignment(grouping)
+    targets, gains = _best_assignment(grouping.candidates, grouping.scores)
     gains -= grouping.own_scores
     wishing = np.flatnonzero((labels >= 0) & (targets != np.where(grouping.sizes > 1, labels, -1)))
     # In a chain, each box takes the object that the next one leaves.
@@ -231,9 +283,14 @@ def _improved(grouping: Grouping) -> np.ndarray:
         chains.append((sum(step[3] for step in chain), chain))
     moving = np.zeros(len(labels), bool)
     touched: set[int] = set()
+    steady = (
+        set(labels[grouping.sizes >= grouping.problem.boxes.config.steady_members].tolist())
+        if chains
+        else set()
+    )
     for gain, chain in sorted(chains, key=lambda entry: -entry[0]):
         objects = {label for step in chain for label in step[1:3] if label >= 0}
-        if gain > 1e-6 and touched.isdisjoint(objects):
+        if gain > 1e-6 and touched.isdisjoint(objects - steady):
             touched |= objects
             moving[[step[4] for step in chain]] = True
     return _merged(grouping, _moved(labels, moving, targets) if touched else labels, touched)
@@ -244,17 +301,20 @@ def _merged(grouping: Grouping, labels: np.ndarray, touched: set[int]) -> np.nda
 
     Every box of one part must score above zero for the other, which has no box in its view.
     """
-    vacant = ~grouping.chosen.any(axis=1, keepdims=True)
-    rows, columns = np.nonzero((grouping.scores > 0) & vacant)
+    candidates = grouping.candidates
+    vacant = (candidates.own_box < 0).nonzero()[0]
+    rows, columns = (grouping.scores.take(vacant, axis=1) > 0).nonzero()
+    columns = vacant[columns]
+    box = candidates.boxes.table[0, candidates.image[columns]] + rows
+    if not (grouped := grouping.sizes[box] > 1).any():
+        return labels
     offers: dict[tuple[int, int], list[float]] = {}
-    own, other = grouping.labels[grouping.pair_boxes[rows, columns]], grouping.candidates.label[rows]
-    for *pair, score in zip(
-        own.tolist(), other.tolist(), grouping.scores[rows, columns].tolist(), strict=True
-    ):
-        offers.setdefault((pair[0], pair[1]), []).append(score)
+    values = grouping.labels[box], candidates.label[columns], grouping.scores[rows, columns]
+    for own, other, score in zip(*(x[grouped].tolist() for x in values), strict=True):
+        offers.setdefault((own, other), []).append(score)
     renamed, busy = np.arange(len(labels)), set(touched)
     for (first, second), scores in sorted(offers.items(), key=lambda entry: -min(entry[1])):
-        if len(scores) == grouping.sizes[first] > 1 and busy.isdisjoint((first, second)):
+        if len(scores) == grouping.sizes[first] and busy.isdisjoint((first, second)):
             busy |= {first, second}
             renamed[max(first, second)] = min(first, second)
     return np.where(labels >= 0, renamed[labels], -1)

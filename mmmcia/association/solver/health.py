@@ -9,10 +9,10 @@ import numpy as np
 from mmmcia.association.solver import learning
 from mmmcia.association.solver.agreement import Agreement
 from mmmcia.association.solver.boxes import Optics, Sample, arrange
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.ground import fitted_homographies, map_positions
 from mmmcia.association.solver.learning import Fit, thinned
+from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.rig import Rig, certainty_of, pooled
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Camera, Scene, natural_key

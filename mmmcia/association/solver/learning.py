@@ -11,11 +11,12 @@ from mmmcia.association.solver.agreement import Agreement
 from mmmcia.association.solver.appearance import affinities, label_affinities, unlabelled_scale
 from mmmcia.association.solver.boxes import Boxes, Sample
 from mmmcia.association.solver.calibrated import calibrated_setups
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.estimated import register_again, register_views
-from mmmcia.association.solver.grouping import Grouping, canonical, place_rest, scored, settle, unplaced
+from mmmcia.association.solver.grouping import Grouping, place_rest, scored, settle
+from mmmcia.association.solver.objects import canonical, unplaced
+from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import Setup
-from mmmcia.association.solver.solve import verified_affinities
+from mmmcia.association.solver.solve import is_settled, verified_affinities
 from mmmcia.association.solver.warp import Warp
 from mmmcia.association.solver.weights import SolverWeights
 
@@ -86,10 +87,13 @@ def refitted(
     adjust = partial(
         adjusted, steps=_STEPS, free_cameras=free_cameras, parallax=parallax, fewest_boxes=fewest
     )
+    settled = False
     for remaining in reversed(range(rounds)):
         problem = replace(problem, setup=replace(adjust(problem, labels), camera_covariance=None))
-        if remaining:
+        if remaining and not settled:
+            before = labels
             labels = settle(problem, weights, place_rest(problem, weights, unplaced(problem.boxes)), 2).labels
+            settled = is_settled(problem.boxes, before, labels)
     return regrouped(problem, weights)
 
 

@@ -13,14 +13,14 @@ from mmmcia.association.solver.agreement import Agreement
 from mmmcia.association.solver.appearance import affinities, says_nothing, unlabelled_scale
 from mmmcia.association.solver.boxes import Sample
 from mmmcia.association.solver.calibrated import CalibratedGeometry
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
 from mmmcia.association.solver.evidence import against_appearance
 from mmmcia.association.solver.geometry import Geometry
 from mmmcia.association.solver.health import CameraHealth, diagnosis
 from mmmcia.association.solver.learning import Fit, thinned
-from mmmcia.association.solver.rig import Rig, pooled
+from mmmcia.association.solver.problem import Problem
+from mmmcia.association.solver.rig import Rig, calibrated_sample
 from mmmcia.association.solver.runs import Planner, Stretch
 from mmmcia.association.solver.solve import Solution, alternate, solutions, solve_scene
 from mmmcia.association.solver.weights import SolverWeights
@@ -127,9 +127,7 @@ class _Solver:
         few = len(window) <= (config.seed_scenes[0] if self.held else 1)
         if few and (run := self._sound_alone(window)):
             return [run]
-        fit = learning.from_calibration(
-            pooled(thinned(window, config.fitted), config, calibrated=True), weights
-        )
+        fit = learning.from_calibration(calibrated_sample(window, config), weights)
         stretches = [Stretch(0, 1, None)]
         if len(window) > 1:
             stretches = planner.follow(0, len(window), Rig.of_calibration(fit), given=True)
@@ -176,7 +174,10 @@ class _Solver:
             elif source == "calibration":
                 run = replace(self._alone(samples, CalibratedGeometry()), source=source)
             else:
-                run = self._alone(samples, EstimatedGeometry())
+                solved = [
+                    planner.alone.get(index, (None,))[0] for index in range(stretch.start, stretch.stop)
+                ]
+                run = self._alone(samples, EstimatedGeometry(), solved)
             problems = causes or _problems(run, stretch, before, never)
             health = tuple(
                 replace(c, problem=f"camera {c.camera}: {problems[c.camera]}") if c.camera in problems else c
@@ -189,11 +190,17 @@ class _Solver:
         self.held |= {camera.camera for run in runs for camera in run.health if camera.agrees}
         return runs
 
-    def _alone(self, samples: Sequence[Sample], geometry: Geometry | None) -> Run:
+    def _alone(
+        self, samples: Sequence[Sample], geometry: Geometry | None, solved: Sequence[Solution | None] = ()
+    ) -> Run:
+        """Solve the scenes one by one, but for those that ``solved`` has a solution of."""
         scenes = [scene for scene, _ in samples]
         if isinstance(geometry, EstimatedGeometry) and says_nothing(thinned(samples, self.config.searched)):
-            samples = [(scene, None) for scene in scenes]
-        found = list(shared_map(partial(self._scene, geometry), samples))
+            samples, solved = [(scene, None) for scene in scenes], ()
+        solved = solved or [None] * len(samples)
+        rest = (sample for sample, known in zip(samples, solved, strict=True) if known is None)
+        fresh = iter(list(shared_map(partial(self._scene, geometry), rest)))
+        found = [known or next(fresh) for known in solved]
         return Run(scenes, found, "alone", _health(scenes, found, {}))
 
     def _scene(self, geometry: Geometry | None, sample: Sample) -> Solution:
@@ -232,7 +239,10 @@ class _Solver:
         rig = replace(rig, certainty=np.minimum(rig.certainty, agreement.trust[: len(rig.optics)]))
         sums = np.column_stack([agreement.gain.sum(axis=1), agreement.sightings.sum(axis=1)])
         gains = {camera.name: own for camera, own in zip(boxes.optics, sums, strict=True)}
-        return solutions(grouping, against_appearance(grouping), self.weights, rig), gains
+        evidence = against_appearance(grouping)
+        return solutions(
+            grouping, evidence, self.weights, rig, rig.trust(grouping, evidence, self.weights)
+        ), gains
 
 
 def _problems(run: Run, stretch: Stretch, before: Stretch | None, never: frozenset[str]) -> dict[str, str]:

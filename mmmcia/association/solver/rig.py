@@ -11,7 +11,6 @@ from mmmcia.association.solver import learning, rig_file
 from mmmcia.association.solver.adjustment import Adjustment
 from mmmcia.association.solver.boxes import Boxes, Optics, Sample, Size, arrange, optics_of, sizes_differ
 from mmmcia.association.solver.calibrated import CalibratedGeometry
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.confidence import confidence, grouped_rightly
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
@@ -25,10 +24,12 @@ from mmmcia.association.solver.ground import (
     project,
     typical_size,
 )
-from mmmcia.association.solver.grouping import Grouping, true_labels, unplaced
+from mmmcia.association.solver.grouping import Grouping
 from mmmcia.association.solver.learning import Fit, thinned
+from mmmcia.association.solver.objects import true_labels, unplaced
+from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import Setup
-from mmmcia.association.solver.solve import alternate, group
+from mmmcia.association.solver.solve import Solution, alternate, group, solutions
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.association.solver.world import World
 from mmmcia.structures import Scene, View
@@ -98,7 +99,10 @@ class Rig(Geometry):
         weights, samples = weights or SolverWeights(), thinned(pairs, config.fitted)
         rig = cls.searched(samples, weights, config)
         # Where nothing moves, all scenes together say no more than one.
-        rig = rig or cls.of_one_scene(max(samples, key=lambda sample: len(sample[0])), weights, config)
+        if rig is None:
+            largest = max(samples, key=lambda sample: len(sample[0]))
+            if estimate := estimated_alone(largest, weights, config)[1]:
+                rig = cls.of(*estimate)
         if rig is None:
             raise InputError(_NOTHING_SHARED)
         return rig._without_unknown()
@@ -115,10 +119,7 @@ class Rig(Geometry):
 
         Positions are in the calibration's frame. For matching, cameras are refitted where that helps.
         """
-        weights, boxes = (
-            weights or SolverWeights(),
-            pooled(thinned(pairs, config.fitted), config, calibrated=True),
-        )
+        weights, boxes = weights or SolverWeights(), calibrated_sample(pairs, config)
         return cls.of_calibration(learning.polished(learning.from_calibration(boxes, weights), weights))
 
     @classmethod
@@ -136,15 +137,12 @@ class Rig(Geometry):
         return cls.of_fit(learning.polished(fit, weights))
 
     @classmethod
-    def of_one_scene(cls, sample: Sample, weights: SolverWeights, config: SolverConfig) -> "Rig | None":
-        """The cameras estimated from one scene, if they are more likely right than wrong."""
-        geometry = EstimatedGeometry()
-        grouping, evidence = group(geometry.arrange([sample], config), weights, geometry)
-        certainty = geometry.trust(grouping, evidence, weights)[:, 0] * grouping.problem.has_camera[:, 0]
-        if np.count_nonzero(certainty > 0.5) < 2:
-            return None
-        setup = replace(grouping.problem.setup.without(certainty <= 0.5), camera_covariance=None)
-        return cls.of(replace(grouping.problem, setup=setup), grouping.labels, certainty)
+    def unmapped(cls, problem: Problem, certainty: np.ndarray) -> "Rig":
+        """The rig of a fitted set-up, without a map: enough to try it on other scenes."""
+        boxes = problem.boxes
+        return cls(
+            boxes.optics, problem.setup, boxes.upright, np.zeros((len(certainty), 3, 3)), 1.0, certainty
+        )
 
     @classmethod
     def of_fit(cls, fit: Fit) -> "Rig":
@@ -165,7 +163,7 @@ class Rig(Geometry):
                 problem, map_positions(problem, labels, to_map, feet)[labels], to_map
             )
             to_map[:, :2] /= typical_size(boxes, to_map)
-        return cls(boxes.optics, problem.setup, boxes.upright, to_map, 1.0, certainty)
+        return replace(cls.unmapped(problem, certainty), to_map=to_map)
 
     @classmethod
     def of_calibration(cls, fit: Fit) -> "Rig":
@@ -290,6 +288,23 @@ class Rig(Geometry):
         return replace(self, optics=optics, setup=setup, to_map=to_map, certainty=certainty)
 
 
+def estimated_alone(
+    sample: Sample, weights: SolverWeights, config: SolverConfig
+) -> tuple[Solution, tuple[Problem, np.ndarray, np.ndarray] | None]:
+    """One scene's solution and, if two cameras are more likely right than wrong, the arguments of `Rig.of`."""
+    geometry = EstimatedGeometry()
+    grouping, evidence = group(geometry.arrange([sample], config), weights, geometry)
+    trust, problem = geometry.trust(grouping, evidence, weights), grouping.problem
+    (solution,), certainty = (
+        solutions(grouping, evidence, weights, geometry, trust),
+        (trust * problem.has_camera)[:, 0],
+    )
+    if np.count_nonzero(certainty > 0.5) < 2:
+        return solution, None
+    setup = replace(problem.setup.without(certainty <= 0.5), camera_covariance=None)
+    return solution, (replace(problem, setup=setup), grouping.labels, certainty)
+
+
 def pooled(samples: Sequence[Sample], config: SolverConfig, calibrated: bool = False) -> Boxes:
     """The boxes of scenes that share their cameras."""
     if not samples:
@@ -297,6 +312,13 @@ def pooled(samples: Sequence[Sample], config: SolverConfig, calibrated: bool = F
     if len({view.camera for scene, _ in samples for view in scene.views}) > MAX_CAMERAS_IN_SCENE:
         raise InputError(f"a rig has at most {MAX_CAMERAS_IN_SCENE} cameras")
     return (CalibratedGeometry() if calibrated else EstimatedGeometry()).arrange(samples, config)
+
+
+def calibrated_sample(samples: Iterable[Sample], config: SolverConfig) -> Boxes:
+    """The boxes of as many evenly spaced scenes as it takes to refit their calibration."""
+    some = thinned(samples, config.fitted)
+    cameras = len({view.camera for scene, _ in some for view in scene.views})
+    return pooled(thinned(some, (len(some), config.refitted_boxes * cameras)), config, calibrated=True)
 
 
 def certainty_of(fit: Fit) -> np.ndarray:

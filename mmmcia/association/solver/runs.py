@@ -8,13 +8,15 @@ import numpy as np
 from mmmcia.association.solver import learning
 from mmmcia.association.solver.agreement import Agreement, best_stretch, weakest_stretch
 from mmmcia.association.solver.boxes import Sample
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.config import SolverConfig
 from mmmcia.association.solver.evidence import against_anywhere
-from mmmcia.association.solver.grouping import place_rest, scored, unplaced
+from mmmcia.association.solver.grouping import place_rest, scored
 from mmmcia.association.solver.health import audit
 from mmmcia.association.solver.learning import thinned
-from mmmcia.association.solver.rig import Rig
+from mmmcia.association.solver.objects import unplaced
+from mmmcia.association.solver.problem import Problem
+from mmmcia.association.solver.rig import Rig, estimated_alone
+from mmmcia.association.solver.solve import Solution
 from mmmcia.association.solver.weights import SolverWeights
 
 _AS_WELL = 0.8  # of a rig's log evidence
@@ -39,6 +41,7 @@ class Planner:
     samples: Sequence[Sample]
     weights: SolverWeights
     config: SolverConfig
+    alone: dict[int, tuple[Solution, Rig | None]] = field(default_factory=dict)  # scenes solved on the way
 
     def discover(self, start: int, stop: int, last: Rig | None = None) -> list[Stretch]:
         """With no geometry given: one rig for all if the boxes agree on one, and otherwise run by run.
@@ -86,7 +89,15 @@ class Planner:
         return False
 
     def _own_rig(self, index: int) -> Rig | None:
-        return Rig.of_one_scene(self.samples[index], self.weights, self.config)
+        """The cameras that one scene shows by itself, if it does."""
+        if index not in self.alone:
+            solution, estimate = estimated_alone(self.samples[index], self.weights, self.config)
+            self.alone[index] = solution, None if estimate is None else Rig.unmapped(estimate[0], estimate[2])
+        return self.alone[index][1]
+
+    def _is_sure_alone(self, index: int) -> bool:
+        rig = self._own_rig(index)
+        return rig is not None and rig.certainty.min() > self.config.unconfirmed_confidence
 
     def _level(self, start: int, stop: int, rig: Rig) -> float:
         """The log evidence for each box of a sample of the scenes."""
@@ -176,7 +187,9 @@ class Planner:
         alone, next_search, skip = start, start, shortest
         while start < stop - 1:
             own = self._own_rig(start)
-            run = own and self._grown(own, alone, start, start + 1, stop)
+            # A scene before that showed its own cameras has tried them on this one already.
+            earliest = start if start > alone and self.alone.get(start - 1, (None, None))[1] else alone
+            run = own and self._grown(own, earliest, start, start + 1, stop)
             if own is None and start >= next_search:
                 run, next_search, skip = (
                     self._sought(alone, start, stop),
@@ -208,10 +221,13 @@ class Planner:
         first, last = self._reach(earliest, start, seeded, latest, rig)
         if last - first < 2 or last <= start:
             return None
+        if last - first < self.config.shortest_run and all(map(self._is_sure_alone, range(first, last))):
+            return None
         boxes = rig.arrange(thinned(self.samples[first:last], self.config.fitted), self.config)
         fit = learning.regrouped(Problem(boxes, None, rig.setup_for(boxes)), self.weights)
         fit = learning.refitted(fit.grouping.problem, self.weights, fit.grouping.labels, 2, parallax=False)
-        fit = learning.polished(fit, self.weights)
+        if fit.setup.planar or last - first >= self.config.seed_scenes[0]:
+            fit = learning.polished(fit, self.weights)
         run = Stretch(first, last, Rig.of_fit(fit))
         return run if (fit.agreement.holds >= fit.setup.known).all() and not self._is_blurred(run) else None
 

@@ -4,6 +4,8 @@ An object at X with size S has the state Y = (X, 1)/S. A camera P, scaled by its
 P·Y = (x, y, 1)/s, where (x, y) is the box's centre and s its size. So each box gives three equations that
 are linear in Y and in P: two for the centre's offset, in object sizes, and one for the ratio of sizes.
 This holds in any projective frame, so estimated cameras need no metric upgrade.
+
+Arrays of small matrices have the boxes or objects on their last axis, along which NumPy's loops then run.
 """
 
 from dataclasses import dataclass, replace
@@ -63,56 +65,89 @@ class Setup:
         setup = self.selected(np.array([names.index(name) if name in names else 0 for name in wanted], int))
         return replace(setup.without(new), noise=np.where(new[:, None], config.usual_noise, setup.noise))
 
-    def with_camera(self, view: int, camera: np.ndarray) -> "Setup":
-        """The set-up with a (3, 3) plane-to-image or a (3, 4) ``camera`` for one view."""
+    def with_cameras(self, views: np.ndarray, given: np.ndarray) -> "Setup":
+        """The set-up with (W, 3, 3) plane-to-image or (W, 3, 4) cameras for the (W,) ``views``."""
         cameras = self.cameras.copy()
-        cameras[view] = 0
-        cameras[view, :, : camera.shape[1]] = camera
+        cameras[views] = 0
+        cameras[views, :, : given.shape[2]] = given
         return replace(self, cameras=cameras)
 
     def states(
-        self, information: np.ndarray, belief: np.ndarray | float = 1.0
+        self, information: np.ndarray, prior_weight: np.ndarray | float = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Posterior means (K, 4) and covariances (K, 4, 4) of objects.
+        """Posterior means (4, K) and covariances (4, 4, K) of objects.
 
-        ``information`` (K, 4, 5) is summed over each object's boxes. ``belief`` (K, 1, 1) scales the prior.
+        ``information`` (4, 5, K) is summed over each object's boxes. ``prior_weight`` (K,) scales the prior.
         """
-        precision = belief * self.precision
-        covariances = np.linalg.inv(damped(information[:, :, :4] + precision, 1e-13))
-        return apply(covariances, information[:, :, 4] + precision @ self.mean), covariances
+        return solve_and_invert(information + prior_weight * self._prior_information)
+
+    @cached_property
+    def _prior_information(self) -> np.ndarray:
+        return np.concatenate([self.precision, self.precision @ self.mean[:, None]], axis=1)[:, :, None]
 
 
-def equations(points: np.ndarray) -> np.ndarray:
+def box_matrices(points: np.ndarray) -> np.ndarray:
     """(n, 3) centres and sizes to the (n, 3, 3) matrices A for which A·P·Y = ``TARGET``."""
-    rows = np.zeros((len(points), 3, 3))
-    rows[:, 0, 0] = rows[:, 1, 1] = 1
-    rows[:, :, 2] = points * (-1, -1, 1)
-    return rows
+    matrices = np.zeros((len(points), 3, 3))
+    matrices[:, 0, 0] = matrices[:, 1, 1] = 1
+    matrices[:, :, 2] = points * (-1, -1, 1)
+    return matrices
 
 
-def information(rows: np.ndarray, precisions: np.ndarray) -> np.ndarray:
-    """The (n, d, d + 1) normal equations of (n, 3, d) ``rows`` with (n, 3) ``precisions``."""
-    weighted = rows.transpose(0, 2, 1) * precisions[:, None]
-    return np.concatenate([weighted @ rows, weighted[:, :, 2:]], axis=2)
+def state_equations(cameras: np.ndarray, view: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(3, 5, n) the augmented matrices [A·P | ``TARGET``] of (n, 3) ``points`` in the cameras ``view``."""
+    augmented = np.zeros((3, 5, len(cameras)))
+    augmented[:, :4] = cameras.transpose(1, 2, 0)
+    equations = augmented.take(view, axis=2)
+    depth_terms = np.ascontiguousarray(points.T)[:, None] * equations[2]
+    equations[:2] -= depth_terms[:2]
+    equations[2] = depth_terms[2]
+    equations[2, 4] = 1
+    return equations
+
+
+def residuals(equations: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """(3, n) of (3, 5, n) ``equations`` at (4, n) ``states``."""
+    return np.einsum("ain,in->an", equations[:, :4], states) - equations[:, 4]
+
+
+def information(equations: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+    """(4, 5, n) the normal equations of (3, 5, n) ``equations`` with (3, n) ``precisions``."""
+    return np.einsum("ain,ajn->ijn", equations[:, :4] * precisions[:, None], equations)
 
 
 def hidden_variance(size_residuals: np.ndarray, config: SolverConfig) -> np.ndarray:
     """A box smaller than its object is partly hidden, which moves its centre by about this variance."""
-    return (config.hidden_shift * np.minimum(np.maximum(size_residuals, -1), 0)) ** 2
+    return np.square(config.hidden_shift * np.minimum(np.maximum(size_residuals, -1), 0))
 
 
 def robust_precisions(residuals: np.ndarray, variances: np.ndarray, config: SolverConfig) -> np.ndarray:
-    """(n, 3) weights for the next least-squares step, which discount hidden boxes and outliers.
+    """(3, n) weights for the next least-squares step, which discount hidden boxes and outliers.
 
     This is the E-step for Student residuals (Lange, Little and Taylor, 1989), capped at the Gaussian weight.
     """
     variances, degrees = variances.copy(), config.degrees_of_freedom
-    variances[:, :2] += hidden_variance(residuals[:, 2:], config)
-    squares = residuals**2 / variances
-    weights = np.empty_like(squares)
-    weights[:, :] = np.minimum((degrees + 2) / (degrees + squares[:, :1] + squares[:, 1:2]), 1)
-    weights[:, 2] = np.minimum(weights[:, 2], (degrees + 1) / (degrees + squares[:, 2]))
-    return weights / variances
+    variances[:2] += hidden_variance(residuals[2], config)
+    x, y, size = residuals * residuals / variances
+    centre = np.minimum((degrees + 2) / (degrees + x + y), 1)
+    return np.array([centre, centre, np.minimum(centre, (degrees + 1) / (degrees + size))]) / variances
+
+
+def solve_and_invert(systems: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Solutions (d, K) and inverses (d, d, K) of augmented positive definite ``systems`` (d, d + 1, K).
+
+    This is Gauss–Jordan elimination, in place, on all K at once: `numpy.linalg.inv` calls LAPACK for each.
+    """
+    size = len(systems)
+    systems.reshape(size * (size + 1), -1)[:: size + 2] *= 1 + 1e-13  # the diagonal, as in `damped`
+    for axis in range(size):
+        column = systems[:, axis].copy()
+        systems[:, axis] = 0
+        systems[axis, axis] = 1
+        row = systems[axis] / column[axis]
+        systems -= column[:, None] * row
+        systems[axis] = row
+    return systems[:, size], systems[:, :size]
 
 
 def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -122,4 +157,7 @@ def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def damped(normal: np.ndarray, share: float = 1e-9) -> np.ndarray:
     """Positive semi-definite (…, d, d) matrices made invertible, whatever the units of their axes."""
-    return normal + np.eye(normal.shape[-1]) * (share * normal + 1e-30)
+    normal = normal.copy()
+    diagonal = np.einsum("...ii->...i", normal)
+    diagonal += share * diagonal + 1e-30
+    return normal

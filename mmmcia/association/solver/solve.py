@@ -9,21 +9,15 @@ from scipy.special import logit
 from mmmcia.association.solver.appearance import affinities, fit_scale, same_object, unlabelled_scale
 from mmmcia.association.solver.boxes import Boxes
 from mmmcia.association.solver.calibrated import CalibratedGeometry
-from mmmcia.association.solver.candidates import Problem
-from mmmcia.association.solver.confidence import confidence, margins
+from mmmcia.association.solver.candidates import candidates_for
+from mmmcia.association.solver.confidence import confidence
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
 from mmmcia.association.solver.evidence import against_anywhere, against_appearance
 from mmmcia.association.solver.geometry import Geometry
-from mmmcia.association.solver.grouping import (
-    Grouping,
-    canonical,
-    place_rest,
-    restarted,
-    scored,
-    settle,
-    unplaced,
-)
+from mmmcia.association.solver.grouping import Grouping, place_rest, restarted, settle
+from mmmcia.association.solver.objects import canonical, unplaced
+from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import Setup
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Scene
@@ -63,19 +57,16 @@ def solve_scene(
     weights = weights or SolverWeights()
     geometry = geometry or (CalibratedGeometry() if scene.calibrated else EstimatedGeometry())
     grouping, evidence = group(geometry.arrange([(scene, embeddings)], config), weights, geometry)
-    return solutions(grouping, evidence, weights, geometry)[0]
+    return solutions(grouping, evidence, weights, geometry, geometry.trust(grouping, evidence, weights))[0]
 
 
 def solutions(
-    grouping: Grouping, evidence: np.ndarray, weights: SolverWeights, geometry: Geometry
+    grouping: Grouping, evidence: np.ndarray, weights: SolverWeights, geometry: Geometry, trust: np.ndarray
 ) -> list[Solution]:
-    """One for each scene of the grouping. ``evidence`` (V, S) is that for each image's camera."""
+    """One for each scene of the grouping. ``evidence`` (V, S) and ``trust`` are those of each image's camera."""
     problem, boxes, labels = grouping.problem, grouping.problem.boxes, grouping.labels
     firsts, back = np.flatnonzero(labels == np.arange(len(labels))), boxes.source.argsort()
-    ids, stated = (
-        firsts.searchsorted(labels)[back],
-        confidence(grouping, evidence, weights, geometry.trust(grouping, evidence, weights))[back],
-    )
+    ids, stated = firsts.searchsorted(labels)[back], confidence(grouping, evidence, weights, trust)[back]
     world, ground = geometry.positions(problem, labels)
     starts, objects = boxes.scene_starts.tolist(), firsts.searchsorted(boxes.scene_starts).tolist()
     lacking = ((boxes.counts > 0) & ~problem.has_camera).T.tolist()
@@ -110,9 +101,7 @@ def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Gro
         if grouping.problem.affinity is affinity:
             return grouping, against_appearance(grouping)
         # Geometry must not be judged by a scale that it chose.
-        return grouping, against_appearance(
-            scored(replace(grouping.problem, affinity=affinity), weights, grouping.labels)
-        )
+        return grouping, against_appearance(_with_affinity(grouping, affinity))
 
     grouping, evidence = solved(Problem(boxes, affinity, setup), labels)
     tried = np.zeros(len(counts), bool)
@@ -131,38 +120,69 @@ def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Gro
     while overrules and (contradicted := _contradicted(grouping, evidence[:, 0], geometry.given)).any():
         setup = grouping.problem.setup.without(contradicted)
         grouping, evidence = solved(Problem(boxes, affinity, setup), unplaced(boxes))
+    # Where a camera was lost, the others may be wrong too, so prefer appearance if that leaves no doubt.
+    has_camera = grouping.problem.has_camera
+    if (
+        not geometry.given
+        and strength >= config.strong_encoder
+        and 0 < has_camera.sum() < boxes.occupied.sum()
+    ):
+        plain = solved(Problem(boxes, affinity, Setup.blank(len(counts), config)), unplaced(boxes))
+        if plain[0].margins.min() > config.decided_margin:
+            return plain
     return grouping, evidence
+
+
+def _with_affinity(grouping: Grouping, affinity: np.ndarray | None) -> Grouping:
+    """The grouping with its candidates' mean affinities from ``affinity``; their geometry stays as it is."""
+    boxes, mean = grouping.problem.boxes, None
+    if affinity is not None:
+        plain = Problem(boxes, affinity, grouping.problem.setup, set_aside=boxes.occupied)
+        mean = candidates_for(plain, grouping.labels, boxes.occupied).mean_affinity
+    return replace(grouping, candidates=replace(grouping.candidates, mean_affinity=mean))
 
 
 def alternate(
     problem: Problem, weights: SolverWeights, labels: np.ndarray, refine: Refine, rounds: int
 ) -> Grouping:
     """Place the remaining views, then refine the set-up and regroup until no box moves."""
-    boxes = problem.boxes
-    lonely = (
-        problem.has_camera
-        & (problem.has_camera.sum(axis=0) < 2)
-        & (np.count_nonzero(boxes.counts, axis=0) > 1)
-    )
-    if lonely.any() and problem.affinity is not None:
+    boxes, config = problem.boxes, problem.boxes.config
+    lonely = problem.has_camera & (problem.has_camera.sum(axis=0) < 2) & (boxes.occupied.sum(axis=0) > 1)
+    if problem.affinity is not None and lonely.any():
         problem = replace(problem, set_aside=~problem.has_camera | lonely)
-    labels = place_rest(problem, weights, labels)
+    labels, has_cameras = place_rest(problem, weights, labels), problem.has_camera.any()
     for _ in range(rounds):
-        if problem.has_camera.any():
+        if has_cameras:
             affinity = problem.affinity if weights.distance_scale else verified_affinities(problem, labels)
             problem = replace(problem, setup=refine(problem, labels), affinity=affinity)
         grouping = settle(problem, weights, labels)
-        recall = measured_recall(grouping)
-        steady = np.abs(recall - (0 if problem.recall is None else problem.recall)).max(initial=0) < 0.5
-        problem = replace(problem, recall=recall)
-        if (steady and np.array_equal(labels, grouping.labels)) or not problem.has_camera.any():
+        if not has_cameras or grouping.margins.min() > config.decided_margin:
             break
-        labels = grouping.labels
-    # Halves of objects can be swapped only where four cameras see them.
-    scenes = (problem.has_camera.sum(axis=0) >= 4) & (problem.has_camera == (boxes.counts > 0)).all(axis=0)
-    if scenes.any():
-        scenes &= boxes.per_image(margins(grouping) < boxes.config.restart_margin).any(axis=0)
-    return restarted(grouping, weights, scenes) if scenes.any() else grouping
+        recall = measured_recall(grouping)
+        steady = np.abs(recall - (0 if problem.recall is None else problem.recall)).max() < 0.5
+        if steady and is_settled(boxes, labels, grouping.labels):
+            break
+        problem, labels = replace(problem, recall=recall), grouping.labels
+    return restarted(grouping, weights, scenes) if (scenes := _doubtful_scenes(grouping)).any() else grouping
+
+
+def _doubtful_scenes(grouping: Grouping) -> np.ndarray:
+    """(S,) the scenes in which halves of objects may have been swapped. That takes four cameras.
+
+    Appearance prevents it where cameras are given, and where estimated ones leave few boxes in doubt.
+    """
+    problem, boxes = grouping.problem, grouping.problem.boxes
+    scenes = (problem.has_camera.sum(axis=0) >= 4) & (problem.has_camera == boxes.occupied).all(axis=0)
+    if not scenes.any() or (problem.affinity is not None and problem.setup.camera_covariance is None):
+        return np.zeros_like(scenes)
+    allowed = 0 if problem.affinity is None else boxes.config.restart_share * boxes.counts.sum(axis=0)
+    return scenes & (boxes.per_image(grouping.margins < boxes.config.restart_margin).sum(axis=0) > allowed)
+
+
+def is_settled(boxes: Boxes, before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether a round changed so few labels that another would change nothing that matters."""
+    share = boxes.config.settled_share[boxes.counts.shape[1] > 1]
+    return np.count_nonzero(before != after) <= share * len(boxes)
 
 
 def measured_recall(grouping: Grouping) -> np.ndarray:
@@ -172,7 +192,7 @@ def measured_recall(grouping: Grouping) -> np.ndarray:
     """
     boxes, candidates, config = grouping.problem.boxes, grouping.candidates, grouping.problem.boxes.config
     view, views = candidates.image // boxes.counts.shape[1], len(boxes.optics)
-    found = np.bincount(view, candidates.in_sight & grouping.chosen.any(axis=1), views)
+    found = np.bincount(view, candidates.in_sight & (candidates.own_box >= 0), views)
     total = np.bincount(view, candidates.in_sight, views) + config.recall_prior_boxes
     odds = logit((found + config.recall_prior_boxes * config.usual_recall) / total) - logit(
         config.usual_recall

@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from mmmcia.association.solver.adjustment import Adjustment
 from mmmcia.association.solver.boxes import Boxes, Optics
-from mmmcia.association.solver.candidates import Problem
 from mmmcia.association.solver.geometry import Positions
 from mmmcia.association.solver.ground import half_height, map_positions, project
-from mmmcia.association.solver.setup import apply, equations, information
+from mmmcia.association.solver.problem import Problem
+from mmmcia.association.solver.setup import box_matrices, information, residuals, state_equations
 
 _PARALLEL = 1e-6  # rays whose normal matrix is this ill-conditioned do not meet
 _FEWEST_ON_PLANE = 6
@@ -65,7 +66,7 @@ class World:
         elif world.size:
             cameras, to_world = normalised_cameras(boxes.optics)
             own = np.flatnonzero(alone[labels] & problem.located)
-            rows = equations(boxes.points[own]) @ cameras[boxes.view[own]]
+            rows = box_matrices(boxes.points[own]) @ cameras[boxes.view[own]]
             targets = np.array([0, 0, world.size / to_world[0, 0]]) - rows[:, :, 3]
             points = np.linalg.solve(rows[:, :, :3], targets[:, :, None])[:, :, 0]
             centres[labels[own]] = points @ to_world[:3, :3].T + to_world[:3, 3]
@@ -108,7 +109,8 @@ class World:
         return cls(None, 0, size if met else 0)
 
 
-def normalised_cameras(optics: Sequence[Optics]) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=1)  # one solve asks several times
+def normalised_cameras(optics: tuple[Optics, ...]) -> tuple[np.ndarray, np.ndarray]:
     """(V, 3, 4) cameras scaled by their focal lengths, and the (4, 4) matrix from their frame to the world.
 
     In that frame the cameras have their centroid at zero and a spread of one. Zeros for a view with none.
@@ -122,6 +124,7 @@ def normalised_cameras(optics: Sequence[Optics]) -> tuple[np.ndarray, np.ndarray
         scales = np.sqrt(np.abs(np.linalg.det(intrinsics) / intrinsics[:, 2, 2] ** 3)) * intrinsics[:, 2, 2]
         projections = np.array([camera.projection for camera in known.values()])
         cameras[list(known)] = projections @ to_world / (scales * to_world[0, 0])[:, None, None]
+    cameras.flags.writeable = to_world.flags.writeable = False
     return cameras, to_world
 
 
@@ -153,14 +156,14 @@ def _triangulated(problem: Problem, labels: np.ndarray) -> tuple[np.ndarray, np.
         return centres, sizes
     fit.reweigh()
     cameras, to_world = normalised_cameras(boxes.optics)
-    rows = equations(fit.points) @ cameras[fit.view]
-    normal = np.add.reduceat(information(rows, fit.precisions * (1, 1, 0)), fit.starts)
+    equations = state_equations(cameras, fit.view, fit.points)
+    normal = fit.objects.sum(information(equations, fit.precisions * [[1], [1], [0]])).transpose(2, 0, 1)
     strengths = np.linalg.eigvalsh(normal[:, :3, :3])
     met = strengths[:, 0] > _PARALLEL * strengths[:, 2]
     points = np.ones((len(fit), 4))
     points[met, :3] = np.linalg.solve(normal[met, :3, :3], -normal[met, :3, 3:4])[:, :, 0]
-    own = apply(rows, points[fit.owner])[:, 2] * to_world[0, 0]
-    firsts = labels[fit.used[fit.starts[met]]]
+    own = (residuals(equations, points.T.take(fit.owner, axis=1))[2] + 1) * to_world[0, 0]
+    firsts = fit.objects.labels[met]
     centres[firsts] = points[met] @ to_world[:3].T
     sizes[firsts] = (np.bincount(fit.owner, own) / np.bincount(fit.owner))[met]
     return centres, np.where(sizes == 0, np.nan, sizes)

@@ -1,5 +1,7 @@
 """The solver's written-out and batched arithmetic against slow, obvious forms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,11 +9,18 @@ from mmmcia.association.solver import CalibratedGeometry, NoGeometry, SolverConf
 from mmmcia.association.solver.agreement import best_stretch
 from mmmcia.association.solver.appearance import affinities, mutual_neighbours
 from mmmcia.association.solver.boxes import arrange
-from mmmcia.association.solver.candidates import Problem
-from mmmcia.association.solver.confidence import exchange_losses, grouped_rightly
+from mmmcia.association.solver.confidence import grouped_rightly
 from mmmcia.association.solver.cues import appearance_cues, geometry_cues, weighted_sum
-from mmmcia.association.solver.grouping import canonical, place_rest, settle, unplaced
-from mmmcia.association.solver.setup import TARGET, equations, hidden_variance
+from mmmcia.association.solver.grouping import exchange_losses, place_rest, settle
+from mmmcia.association.solver.objects import canonical, unplaced
+from mmmcia.association.solver.problem import Problem
+from mmmcia.association.solver.setup import (
+    TARGET,
+    box_matrices,
+    hidden_variance,
+    robust_precisions,
+    solve_and_invert,
+)
 from mmmcia.association.solver.simulation import simulate
 from mmmcia.association.solver.solve import group
 
@@ -28,13 +37,13 @@ def test_cues_equal_the_gaussian_formulas():
     problem, candidates, degrees = grouping.problem, grouping.candidates, CONFIG.degrees_of_freedom
     boxes, setup = problem.boxes, problem.setup
     cues = appearance_cues(candidates) | geometry_cues(problem, candidates)
-    assert set(WEIGHTS.geometry) - set(cues) == {"upright_offset", "upright_smaller"}
-    for (k, column), box in np.ndenumerate(grouping.pair_boxes):
-        view, state, covariance = boxes.view[box], candidates.states[k], candidates.covariances[k]
+    assert set(WEIGHTS.geometry) - set(cues) <= {"upright_offset", "upright_smaller", "recall", "score"}
+    for (row, k), box in np.ndenumerate(candidates.pair_boxes):
+        view, state, covariance = boxes.view[box], candidates.states[:, k], candidates.covariances[..., k]
         members = (grouping.labels == candidates.label[k]) & (boxes.view != view)
-        rows = equations(boxes.points[[box]])[0] @ setup.cameras[view]
+        rows = box_matrices(boxes.points[[box]])[0] @ setup.cameras[view]
         residual, spread = rows @ state - TARGET, rows @ covariance @ rows.T
-        noise = setup.noise[view] ** 2 + boxes.clipped[box]
+        noise = setup.noise[view] ** 2 + boxes.extra_variances[:, box]
         hidden = hidden_variance(residual[2], CONFIG) * noise[2] / (noise[2] + spread[2, 2])
         spread += np.diag(noise + np.array([hidden, hidden, 0]))
         inverse = np.linalg.inv(spread[:2, :2])
@@ -43,12 +52,13 @@ def test_cues_equal_the_gaussian_formulas():
         expected = {
             "mean_affinity": problem.affinity[members, box].mean(),
             "best_affinity": problem.affinity[members, box].max(),
+            "sharpness": np.log(boxes.sparsity[box] / (2 * np.pi)) + np.log(np.linalg.det(inverse)) / 2,
             "offset": -np.log1p(residual[:2] @ inverse @ residual[:2] / degrees),
             "smaller" if ratio < 1 else "larger": -np.log1p(size / degrees),
         }
-        assert {name: cues[name][k, column] for name in expected} == pytest.approx(
-            expected, rel=1e-4, abs=1e-6
-        )
+        assert {name: cues[name][row, k] for name in expected} == pytest.approx(
+            expected, rel=1e-4, abs=1e-4
+        )  # cues are float32
 
 
 def test_a_cue_without_a_weight_and_a_weight_without_a_cue_count_as_zero():
@@ -71,13 +81,15 @@ def test_a_batch_of_scenes_equals_each_alone():
     setup = solved(rig=1).problem
     setup = setup.setup.reordered(*([c.name for c in b.optics] for b in (setup.boxes, boxes)), CONFIG)
 
+    config = replace(CONFIG, waves=(1, 1, 1, 1))  # one view at a time, as in a batch
+
     def grouped(boxes):
         problem = Problem(boxes, affinities(boxes, (7, 1)), setup)
         return settle(problem, WEIGHTS, place_rest(problem, WEIGHTS, unplaced(boxes)))
 
     together = grouped(boxes)
     for index, sample in enumerate(samples):
-        alone = grouped(arrange([sample], boxes.optics, CONFIG)) if len(sample[0]) else None
+        alone = grouped(arrange([sample], boxes.optics, config)) if len(sample[0]) else None
         if alone is not None:
             mask = boxes.scene == index
             assert np.array_equal(together.labels[mask] - boxes.scene_starts[index], alone.labels)
@@ -93,28 +105,66 @@ def test_mutual_neighbours_equal_a_loop():
         others = np.flatnonzero((boxes.scene == boxes.scene[box]) & (boxes.view == view))
         return others[boxes.distances[box, boxes.column[others]].argmin()]
 
-    for (box, column), mutual in np.ndenumerate(mutual_neighbours(boxes, boxes.distances)):
-        other = boxes.peers[box, column]
-        across = other >= 0 and boxes.view[other] != boxes.view[box]
-        assert mutual == (
-            across and (nearest(box, boxes.view[other]), nearest(other, boxes.view[box])) == (other, box)
-        )
+    expected = {
+        (box, other)
+        for box, other in np.ndindex(len(boxes), len(boxes))
+        if boxes.scene[box] == boxes.scene[other]
+        and boxes.view[box] != boxes.view[other]
+        and (nearest(box, boxes.view[other]), nearest(other, boxes.view[box])) == (other, box)
+    }
+    assert expected and set(zip(*mutual_neighbours(boxes), strict=True)) == expected
+
+
+def test_stacked_elimination_equals_lapack():
+    random = np.random.default_rng(0)
+    roots = random.normal(size=(50, 4, 6)) * [[1], [1e4], [1e-3], [1]]
+    matrices, targets = roots @ roots.transpose(0, 2, 1), random.normal(size=(50, 4, 1))
+    solutions, inverses = solve_and_invert(
+        np.concatenate([matrices, targets], axis=2).transpose(1, 2, 0).copy()
+    )
+    np.testing.assert_allclose(solutions.T, np.linalg.solve(matrices, targets)[:, :, 0], rtol=1e-7)
+    np.testing.assert_allclose(inverses.transpose(2, 0, 1), np.linalg.inv(matrices), rtol=1e-7)
+
+
+def test_a_candidate_is_its_object_without_the_view():
+    grouping = solved(missed=0.3, false=1)
+    problem, candidates, labels = grouping.problem, grouping.candidates, grouping.labels
+    boxes, setup = problem.boxes, problem.setup
+    rows = box_matrices(boxes.points) @ setup.cameras[boxes.view]
+
+    def posterior(members, precisions, prior_weight=1):
+        design, prior = rows[members].reshape(-1, 4), prior_weight * setup.precision
+        weighted = design.T * precisions.T.ravel()
+        covariance = np.linalg.inv(weighted @ design + prior)
+        return covariance @ (weighted @ np.tile(TARGET, len(members)) + prior @ setup.mean), covariance
+
+    for k, (view, label) in enumerate(zip(candidates.image, candidates.label, strict=True)):
+        members = np.flatnonzero(labels == label)
+        variances, kept = problem.variances[:, members], boxes.view[members] != view
+        errors = rows[members] @ posterior(members, 1 / variances)[0] - TARGET
+        precisions = robust_precisions(errors.T, variances, CONFIG)[:, kept]
+        state, covariance = posterior(members[kept], precisions, CONFIG.stray_prior if kept.sum() == 1 else 1)
+        assert (candidates.members[k], candidates.own_box[k]) == (kept.sum(), members[~kept].max(initial=-1))
+        np.testing.assert_allclose(candidates.states[:, k], state, rtol=1e-5, atol=1e-7)
+        np.testing.assert_allclose(candidates.covariances[..., k], covariance, rtol=1e-4, atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_exchange_losses_equal_rescoring_each_exchange(seed):
     grouping = solved(seed, missed=0.3, false=1)
     values = np.random.default_rng(seed).normal(size=grouping.scores.shape)
-    _, lost, regained = exchange_losses(grouping, values)
-    for (k, column), box in np.ndenumerate(grouping.pair_boxes):
+    candidates = grouping.candidates
+    _, lost, regained = exchange_losses(candidates, values)
+    for (row, k), box in np.ndenumerate(candidates.pair_boxes):
         if box >= 0:
-            rows = np.flatnonzero(grouping.candidates.image == grouping.candidates.image[k])
-            homes = {j: row for row in rows for j in np.flatnonzero(grouping.chosen[row])}
-            moved = {j: homes.get(column) if home == k else home for j, home in homes.items()} | {column: k}
+            rivals = np.flatnonzero(candidates.image == candidates.image[k])
+            own = grouping.labels[candidates.pair_boxes[: (candidates.pair_boxes[:, k] >= 0).sum(), k]]
+            homes = {j: rival for rival in rivals for j in np.flatnonzero(own == candidates.label[rival])}
+            moved = {j: homes.get(row) if home == k else home for j, home in homes.items()} | {row: k}
             before, after = (
-                sum(values[row, j] for j, row in x.items() if row is not None) for x in (homes, moved)
+                sum(values[j, home] for j, home in x.items() if home is not None) for x in (homes, moved)
             )
-            assert lost[k, column] - regained[k, column] == pytest.approx(before - after)
+            assert lost[row, k] - regained[row, k] == pytest.approx(before - after)
 
 
 @pytest.mark.parametrize("seed", range(5))
