@@ -1,7 +1,7 @@
 """Association at scale: the scores of MessyTable's test split, long streams and large scenes."""
 
 from dataclasses import replace
-from itertools import combinations, cycle, islice
+from itertools import combinations, cycle, islice, pairwise
 from pathlib import Path
 
 import cv2
@@ -15,18 +15,21 @@ from mmmcia.utils.images import read_image, write_image
 _PAIRS = 47_132_221
 
 
-def scores(inputs: Inputs) -> Figures:
-    """With the epipolar term and every breakdown, against a loop over pairs and scikit-learn.
+def scores(inputs: Inputs, pairs: int = _PAIRS) -> Figures:
+    """With the epipolar term and every breakdown, against vectorised NumPy, SciPy and scikit-learn.
 
-    The baseline is timed on twelve scenes and scaled, and computes only the overall AP and FPR-95.
+    The baseline has the same scenes, and computes only the overall AP, FPR-95 and matching.
     """
-    return beside(fresh(_loop, inputs), ours=fresh(_ours, inputs)) | {"limit": fresh(_one_sort)}
+    baseline, ours = fresh(_vectorised, inputs, pairs), fresh(_ours, inputs, pairs)
+    if max(abs(baseline[name] - ours[name]) for name in ("AP", "FPR-95")) > 0.01:
+        raise RuntimeError(f"the two sides disagree: {baseline} and {ours}")
+    return beside(baseline, ours=ours) | {"limit": fresh(_one_sort, pairs)}
 
 
-def _one_sort() -> Figures:
+def _one_sort(pairs: int) -> Figures:
     """The least that an exact AP needs: all the distances in order."""
-    distances = np.random.default_rng(0).random(_PAIRS)
-    return {"seconds": median_of(lambda: np.sort(distances))["seconds"]}
+    distances = np.random.default_rng(0).random(pairs)
+    return {"seconds": median_of(lambda: np.sort(distances), 1)["seconds"]}
 
 
 def _embedded(scene: Scene, rng: np.random.Generator) -> np.ndarray:
@@ -34,45 +37,60 @@ def _embedded(scene: Scene, rng: np.random.Generator) -> np.ndarray:
     return objects[scene.codes()] + 2 * rng.standard_normal(objects.shape, np.float32)
 
 
-def _ours(inputs: Inputs) -> Figures:
-    from mmmcia.association.protocol import score_association
-
+def _split(inputs: Inputs, least_pairs: int) -> tuple[list[Scene], list[np.ndarray]]:
+    """Scenes with so many instance pairs, and their embeddings."""
     scenes, pairs, rng = [], 0, np.random.default_rng(0)
     for scene in cycle(inputs.test_scenes(12)):
         scenes.append(replace(scene, name=str(len(scenes))))
         pairs += sum(len(first) * len(second) for first, second in combinations(scene.views, 2))
-        if pairs >= _PAIRS:
+        if pairs >= least_pairs:
             break
-    embeddings = [_embedded(scene, rng) for scene in scenes]
+    return scenes, [_embedded(scene, rng) for scene in scenes]
+
+
+def _ours(inputs: Inputs, pairs: int) -> Figures:
+    from mmmcia.association.protocol import score_association
+
+    scenes, embeddings = _split(inputs, pairs)
     levels = {level: [s.name for s in scenes[n::3]] for n, level in enumerate(("easy", "medium", "hard"))}
     with timed() as figures:
         result = score_association(scenes, embeddings, esc=True, difficulty=levels)
-    return figures | {"instance_pairs": result["instance_pairs"]}
+    return figures | {name: result[name] for name in ("instance_pairs", "AP", "FPR-95")}
 
 
-def _loop(inputs: Inputs) -> Figures:
-    from sklearn.metrics import average_precision_score, roc_curve
+def _vectorised(inputs: Inputs, pairs: int) -> Figures:
+    """Whole-scene arrays in float32, one assignment for each two views, and a single sort for both scores."""
+    from scipy.optimize import linear_sum_assignment
+    from sklearn.metrics import roc_curve
 
     from mmmcia.association.epipolar import fundamental_matrices
 
-    scenes, rng = inputs.test_scenes(12), np.random.default_rng(0)
-    embeddings = [_embedded(scene, rng) for scene in scenes]
-    distances, same = [], []
+    (scenes, embeddings), all_distances, all_same = _split(inputs, pairs), [], []
     with timed() as figures:
         for scene, values in zip(scenes, embeddings, strict=True):
-            matrices, parts = fundamental_matrices([v.calibration for v in scene.views]), scene.split(values)
-            for (a, first), (b, second) in combinations(enumerate(scene.views), 2):
-                matrix, x, y = matrices[a, b], parts[a], parts[b]
-                for i, j in np.ndindex(len(first), len(second)):
-                    line = cv2.computeCorrespondEpilines(box_centres(first.boxes[i : i + 1]), 1, matrix)[0, 0]
-                    epipolar = abs(line @ [*box_centres(second.boxes[j : j + 1])[0], 1]) / np.hypot(
-                        *second.size
-                    )
-                    distances.append((10 * epipolar + np.linalg.norm(x[i] - y[j])) / 50)
-                    same.append(first.identities[i] == second.identities[j])
-        average_precision_score(same, -np.array(distances))
-        roc_curve(same, -np.array(distances))
-    return {"seconds": figures["seconds"] * _PAIRS / len(same), "timed_pairs": len(same)}
+            views, codes, lengths = scene.view_of_box, scene.codes(), (values * values).sum(axis=1)
+            distances = np.sqrt(np.maximum(lengths[:, None] + lengths - 2 * values @ values.T, 0))
+            centres = np.vstack([view.calibration.undistort(box_centres(view.boxes)) for view in scene.views])
+            points = np.column_stack([centres, np.ones(len(centres))])
+            matrices = fundamental_matrices([view.calibration for view in scene.views])
+            spans = [slice(*ends) for ends in pairwise(scene.offsets)]
+            for index, (view, own) in enumerate(zip(scene.views, spans, strict=True)):
+                earlier = slice(own.start)
+                lines = np.einsum("nab,nb->na", matrices[views[earlier], index], points[earlier])
+                lines /= np.hypot(lines[:, :1], lines[:, 1:2]) * np.hypot(*view.size)
+                block = (distances[earlier, own] + 10 * np.abs(lines @ points[own].T).astype(np.float32)) / 50
+                for other in spans[:index]:
+                    linear_sum_assignment(np.minimum(block[other], 0.7))
+                all_distances.append(block.ravel())
+                all_same.append((codes[earlier, None] == codes[own]).ravel())
+        same = np.concatenate(all_same)
+        false_rate, recall, _ = roc_curve(same, -np.concatenate(all_distances), drop_intermediate=False)
+        hits, errors = recall[1:] * same.sum(), false_rate[1:] * (len(same) - same.sum())
+        found = {
+            "AP": np.diff(recall) @ (hits / (hits + errors)),
+            "FPR-95": false_rate[recall.searchsorted(0.95)],
+        }
+    return figures | {name: 100 * float(value) for name, value in found.items()}
 
 
 def growth(inputs: Inputs) -> Figures:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from itertools import tee
 from pathlib import Path
@@ -14,6 +14,7 @@ from mmmcia.apis.cameras import calibrate
 from mmmcia.association.solver import Geometry, Rig, Run, Solution, SolverConfig, solve_runs
 from mmmcia.association.solver.boxes import Sample
 from mmmcia.association.solver.config import DEFAULT_CONFIG
+from mmmcia.association.solver.geometry_first import solve_geometry_first
 from mmmcia.association.solver.recording import Cameras
 from mmmcia.datasets.readers.calibration import Calibration
 from mmmcia.datasets.readers.table import MIN_SCORE
@@ -128,6 +129,20 @@ def associate_runs(
         _reported,
         solve_runs(_samples(model, scenes, embeddings), weights, source, cameras, config, known_length),
     )
+
+
+def associate_geometry_first(
+    load_model: "Callable[[], Model]",
+    scenes: Sequence[Scene],
+    geometry: Geometry | None,
+    config: SolverConfig,
+) -> list[Run] | None:
+    """`associate_runs` that embeds only the scenes in doubt; None unless the boxes show fixed cameras."""
+
+    def embed(doubtful: Sequence[Scene]) -> Iterator[np.ndarray]:
+        return load_model().embed_each(map(_with_images, progress(doubtful, "Embedding scenes in doubt")))
+
+    return solve_geometry_first(scenes, embed, geometry, config)
 
 
 def _reported(run: Run) -> Run:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mmmcia.apis.associate import associate_runs, learn_rig
+from mmmcia.apis.associate import associate_geometry_first, associate_runs, learn_rig
 from mmmcia.apis.cameras import calibrate, check_cameras
 from mmmcia.association.detections import detection_scores
 from mmmcia.association.scores import Scores, solution_scores
@@ -56,6 +56,7 @@ def associate_table(
     uncalibrated: bool = False,
     cameras: Cameras = "auto",
     match_classes: bool = True,
+    geometry_first: bool = False,
     labels: PathLike | None = None,
     scores: PathLike | None = None,
     report: PathLike | None = None,
@@ -65,6 +66,7 @@ def associate_table(
 
     The options are those of ``mmmcia associate``. ``load_model`` and ``load_detector`` take seconds, so
     they are called once the input has been checked, and the first only if there are images to embed.
+    With ``geometry_first``, for an untrained encoder, scenes that fixed cameras decide are not embedded.
     """
     if table.kind == "frames" and not load_detector:
         raise InputError(f"{table.path} has no boxes: add the columns x1,y1,x2,y2, or use --detector")
@@ -83,9 +85,13 @@ def associate_table(
     found: Iterable[Scene] = kept
     if load_detector:
         found = shared_map(Replica(load_detector).method("detect"), kept)
-    model, vectors = _appearance(table, kept, load_model, embeddings)
-    found, config = progress(found, "Associating", len(kept)), SolverConfig(match_classes=match_classes)
-    runs = list(associate_runs(model, found, geometry, vectors, cameras, config, known_length=True))
+    config, runs = SolverConfig(match_classes=match_classes), None
+    if geometry_first and cameras != "moving" and not (embeddings or load_detector) and _pictured(kept):
+        runs = associate_geometry_first(load_model, kept, geometry, config)
+    if runs is None:
+        model, vectors = _appearance(table, kept, load_model, embeddings)
+        found = progress(found, "Associating", len(kept))
+        runs = list(associate_runs(model, found, geometry, vectors, cameras, config, known_length=True))
     solved = [pair for run in runs for pair in zip(run.scenes, run.solutions, strict=True)]
     scenes, solutions = zip(*(solved[place] for place in np.argsort(order)), strict=True)
     rows = None
@@ -163,8 +169,11 @@ def _appearance(
     """The embeddings from a file, or else a model if there are images, or else neither."""
     if embeddings:
         return None, SceneEmbeddings(read_row_embeddings(embeddings, len(table)), scenes, embeddings)
-    pictured = any(view.image is not None for scene in scenes for view in scene.views)
-    return load_model() if pictured else None, None
+    return load_model() if _pictured(scenes) else None, None
+
+
+def _pictured(scenes: Sequence[Scene]) -> bool:
+    return any(view.image is not None for scene in scenes for view in scene.views)
 
 
 def _confident(scene: Scene, min_score: float) -> Scene:

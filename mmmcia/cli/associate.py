@@ -31,6 +31,7 @@ def associate(args: Namespace) -> None:
         uncalibrated=args.uncalibrated,
         cameras="fixed" if args.fixed_cameras else "moving" if args.moving_cameras else "auto",
         match_classes=not args.ignore_classes,
+        geometry_first=args.model is None,
         labels=args.labels,
         scores=args.scores,
         report=args.report,

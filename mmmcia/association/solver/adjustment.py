@@ -181,7 +181,7 @@ class Adjustment:
         matrices, precisions = box_matrices(self.points), (self.precisions * self.weights).T
         weighted = matrices.transpose(0, 2, 1) * precisions[:, None]
         normal, pull = by_view(weighted @ matrices), np.einsum("nab,bn->na", weighted, self.residuals)
-        # The equations' own Jacobian, without which cameras that see every object as infinitely large fit best.
+        # The equations' Jacobian, without which cameras that see every object as infinitely large fit best.
         pull[:, 2] -= 3 * self.weights * self.points[:, 2] / np.maximum(self.residuals[2] + 1, 0.5)
         # The states' covariances count too, without which cameras would stretch to explain the noise.
         moments = np.stack([self.covariances, self.states[:, None] * self.states]).reshape(32, count)

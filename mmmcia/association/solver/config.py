@@ -7,113 +7,209 @@ Triple = tuple[float, float, float]  # for a box's x, y and size, in object size
 
 @dataclass(frozen=True)
 class SolverConfig:
-    """The defaults suit tables, people and vehicles alike. Log evidence is in nats."""
+    """The defaults suit tables, people and vehicles alike. Log evidence is in nats, and noise in object sizes."""
 
     # Boxes
-    match_classes: bool = True  # boxes of different classes never share an object
-    upright_aspect: float = 1.5  # height over width from which boxes are of people, or the like
-    upright_width: float = 0.2  # the power of width in their size; 0.5 for other objects
-    shape_noise: Triple = (0.3, 0.3, 0.5)  # added for each unit by which a class's log shape varies
-    border_pixels: float = 1.5  # an edge this near the image's was probably clipped
-    clipped_noise: tuple[float, float] = (0.15, 0.25)  # added to a clipped box's centre and size
-    least_score: float = 0.05  # a detector's score under this share of its best says no more
-    repeat_radius: float = 0.1  # boxes of a camera this close, in object sizes, count as one sighting
+    #: Whether boxes of different classes are kept in different objects.
+    match_classes: bool = True
+    #: Boxes are upright, as people's are, if most have this height over width or more.
+    upright_aspect: float = 1.5
+    #: The power of the width in an upright box's size; it is 0.5 for other boxes.
+    upright_width: float = 0.2
+    #: Noise added to a box for each unit by which its class's log aspect ratio varies.
+    shape_noise: Triple = (0.3, 0.3, 0.5)
+    #: A box whose edge is this near the image's counts as clipped.
+    border_pixels: float = 1.5
+    #: Noise added to a clipped box's centre and to its size.
+    clipped_noise: tuple[float, float] = (0.15, 0.25)
+    #: A detector's scores are floored at this share of its best one.
+    least_score: float = 0.05
+    #: A camera's boxes that are this close, in object sizes, count as one sighting.
+    repeat_radius: float = 0.1
 
     # Residuals
-    degrees_of_freedom: float = 3.0  # of their Student distribution
-    usual_noise: Triple = (0.06, 0.06, 0.12)  # their scale, until it is measured
+    #: Of the residuals' Student distribution.
+    degrees_of_freedom: float = 3.0
+    #: The residuals' scale until it has been measured.
+    usual_noise: Triple = (0.06, 0.06, 0.12)
+    #: The least and the most that a measured scale may be.
     noise_range: tuple[Triple, Triple] = ((0.01, 0.01, 0.03), (0.2, 0.2, 0.25))
-    least_pooled_noise: Triple = (0.025, 0.04, 0.03)  # cameras fitted to their own matches look too exact
-    noise_prior_boxes: float = 8.0  # how many boxes the usual noise counts for
-    damping: tuple[float, float] = (0.3, 0.02)  # of bundle adjustment, for one scene and for many
-    hidden_shift: float = 0.5  # how far the centre moves for each unit of size that occlusion takes
-    stray_prior: float = 0.15  # share of the prior's precision for a box that other views passed over
+    #: The least scale over many scenes: cameras fitted to their own matches look too exact.
+    least_pooled_noise: Triple = (0.025, 0.04, 0.03)
+    #: How many boxes' weight ``usual_noise`` has against the measured scale.
+    noise_prior_boxes: float = 8.0
+    #: Of bundle adjustment's steps, for one scene and for many.
+    damping: tuple[float, float] = (0.3, 0.02)
+    #: How far a box's centre moves for each unit of size that occlusion takes from it.
+    hidden_shift: float = 0.5
+    #: The prior's weight for an object seen once, although other views should have seen it.
+    stray_prior: float = 0.15
 
     # Appearance, as log-likelihood ratios
-    typical_affinity: float = 6.0  # the most for a typical true pair: identical copies make more false
-    affinity_limit: float = 10.0  # the most for any pair: a box may show something other than its object
-    strong_encoder: float = 0.4  # the strength, from 0 to 1, from which it may overrule given cameras
-    least_belief: float = 0.4  # in neighbours no nearer than luck: a scene of copies looks like that too
+    #: The most that a typical true pair gets, since identical copies look as alike.
+    typical_affinity: float = 6.0
+    #: The most for or against any pair, since a box may show something other than its object.
+    affinity_limit: float = 10.0
+    #: The encoder's strength, from 0 to 1, from which it may overrule given cameras.
+    strong_encoder: float = 0.4
+    #: The weight of an encoder of strength 0, which a good one has on a scene of identical copies.
+    least_belief: float = 0.4
 
     # Grouping
-    waves: tuple[int, ...] = (1, 1, 2)  # views of one scene that are placed together; then come all the rest
-    steady_members: int = 4  # boxes from which an object may change in several views at once
-    settled_share: tuple[float, float] = (0.03, 0.005)  # of labels changed in a last round: one scene, many
-    decided_margin: float = 1.5  # so is one that leaves no box less sure than these log-odds
-    adjustment_steps: int = 3  # of bundle adjustment in a round, for estimated cameras
-    rounds: int = 4  # of refining and regrouping one scene
-    passes: int = 12  # over all views, within a round
-    attempts: int = 3  # at the cameras of one scene
-    usual_recall: float = 0.9  # the share of the objects in a camera's sight that it has a box for
-    recall_prior_boxes: float = 50.0  # how many boxes that counts for
-    recall_limit: float = 2.0  # log-odds by which a camera's own recall may move the cut
-    restart_margin: float = 4.0  # a scene with a box less sure than these log-odds is grouped a second time
-    restart_share: float = 0.05  # of the boxes must be so, where appearance helps estimated cameras
-    certain_margin: float = 8.0  # log-odds beyond which a box's place is no surer
+    #: How many views of one scene are placed at each step; the rest then go together.
+    waves: tuple[int, ...] = (1, 1, 2)
+    #: An object with this many boxes may change in several views in one pass.
+    steady_members: int = 4
+    #: A round that changes at most this share of labels is the last: for one scene, and for many.
+    settled_share: tuple[float, float] = (0.03, 0.005)
+    #: A round that leaves every box with a wider margin, in log-odds, is the last.
+    decided_margin: float = 1.5
+    #: Steps of bundle adjustment in each round, for estimated cameras.
+    adjustment_steps: int = 3
+    #: The most rounds of refining the cameras and regrouping one scene.
+    rounds: int = 4
+    #: The most passes over all views within a round.
+    passes: int = 12
+    #: The most attempts at the cameras of one scene.
+    attempts: int = 3
+    #: The share of the objects in a camera's sight that it has a box for, until that is measured.
+    usual_recall: float = 0.9
+    #: How many boxes' weight ``usual_recall`` has.
+    recall_prior_boxes: float = 50.0
+    #: The most log-odds by which a camera's measured recall moves the threshold for a match.
+    recall_limit: float = 2.0
+    #: A scene with a box under this margin, in log-odds, may be grouped a second time.
+    restart_margin: float = 4.0
+    #: With embeddings, that takes this share of such boxes, and estimated cameras.
+    restart_share: float = 0.05
+    #: Margins are capped at these log-odds.
+    certain_margin: float = 8.0
 
     # Registering a view by RANSAC
-    draws: int = 400  # for one scene
+    #: RANSAC samples for a view of one scene.
+    draws: int = 400
+    #: RANSAC samples for a view of many scenes.
     pooled_draws: int = 4000
-    shortlist: tuple[int, int] = (8, 32)  # objects considered for each box, at least and at most
-    registered_matches: int = 3200  # of a view's boxes with those objects, over all scenes
-    judging_matches: int = 600  # that score each raw hypothesis
-    refined: int = 10  # hypotheses, at least
-    refining_steps: int = 6  # that each takes
-    quick_share: float = 0.25  # of the draws, in a short search that comes first
-    quick_refined: int = 3  # its hypotheses
-    quick_steps: int = 4  # and their steps
-    quick_evidence: float = 1.5  # for each box, from which that search is enough
-    # In object sizes: of the centre as a hypothesis starts and ends its refinement, and of the size.
-    loose_tolerances: Triple = (0.4, 0.15, 0.25)  # for the few matches of one scene
-    tight_tolerances: Triple = (0.25, 0.08, 0.12)  # for pooled crowds, where loose ones fit any camera
-    planar_noise: Triple = (0.15, 0.15, 0.18)  # parallax counts as noise until cameras have a fourth column
-    accepted_evidence: float = 3.0  # for a camera
-    clear_evidence: float = 15.0  # for a camera that is accepted without trying other views first
+    #: The least and the most objects that a box is compared with.
+    shortlist: tuple[int, int] = (8, 32)
+    #: The most pairs of a box and an object from which a view is registered.
+    registered_matches: int = 3200
+    #: The most of those pairs on which a raw hypothesis is scored.
+    judging_matches: int = 600
+    #: The least number of hypotheses that are refined.
+    refined: int = 10
+    #: The reweighted least-squares steps that refine a hypothesis.
+    refining_steps: int = 6
+    #: The share of the samples that is drawn in a first, short search.
+    quick_share: float = 0.25
+    #: The hypotheses that the short search refines.
+    quick_refined: int = 3
+    #: The steps that refine each of them.
+    quick_steps: int = 4
+    #: The log evidence for each box from which the short search is enough.
+    quick_evidence: float = 1.5
+    #: Residual scales for one scene: the centre's at the first and the last step, and the size's.
+    loose_tolerances: Triple = (0.4, 0.15, 0.25)
+    #: The same for many scenes, where loose ones would let a crowd fit any camera.
+    tight_tolerances: Triple = (0.25, 0.08, 0.12)
+    #: The residuals' scale while cameras are homographies, for which parallax is noise.
+    planar_noise: Triple = (0.15, 0.15, 0.18)
+    #: The least log evidence for a camera.
+    accepted_evidence: float = 3.0
+    #: The log evidence from which a camera is accepted before the other views are tried.
+    clear_evidence: float = 15.0
 
     # Judging the cameras of one scene
-    convincing_evidence: float = 1.5  # for each box, to spare a view another attempt
-    lagging_share: float = 0.6  # unless that is under this share of the best view's
-    contradicting_evidence: float = -1.5  # a view's total, below which its camera is set aside
-    unconfirmed_confidence: float = 0.93  # the most on one witness: an unfitted encoder, or a loose estimate
-    chance_evidence: float = 0.25  # for each matched box; wrong cameras get about zero
-    unmatched_weight: float = 0.4  # of a box left without its look-alike, which may be another copy
-    appearance_slack: float = 0.8  # what a box can lose to appearance that tells nothing
+    #: A view with less log evidence for each box gets another attempt at its camera.
+    convincing_evidence: float = 1.5
+    #: So does a view with less than this share of the best view's.
+    lagging_share: float = 0.6
+    #: A view with less log evidence in all has its camera set aside.
+    contradicting_evidence: float = -1.5
+    #: The highest confidence that rests only on an unfitted encoder, or on a loose estimate.
+    unconfirmed_confidence: float = 0.93
+    #: With less log evidence for each matched box, all cameras are set aside.
+    chance_evidence: float = 0.25
+    #: The weight, against its camera, of a box that is left without its look-alike, perhaps a copy.
+    unmatched_weight: float = 0.4
+    #: The log evidence that a box may lose to appearance before that counts against its camera.
+    appearance_slack: float = 0.8
 
     # The ground
-    size_spread: float = 0.1  # of standing objects' log sizes, at least
-    standing_spread: float = 0.25  # and at most, for z = 0 to pass as their ground
+    #: The least deviation of standing objects' log sizes.
+    size_spread: float = 0.1
+    #: The most that their sizes may deviate for z = 0 to be taken as their ground.
+    standing_spread: float = 0.25
 
     # Pooling scenes
-    searched: tuple[int, int] = (128, 3_000)  # scenes and boxes, at most, in the search for a rig
-    fitted: tuple[int, int] = (256, 10_000)  # and in its last fit
-    refitted_boxes: int = 600  # for each camera, at most, where a calibration gives the start
-    warped_sightings: float = 50.0  # that a camera needs for a learned warp
-    warp_prior: float = 0.1  # the deviation of its coefficients
-    refitted_sightings: float = 20.0  # that a calibrated camera needs to be refitted
-    flexibility_cost: float = 0.1  # share of agreement that parallax, and then a warp, must each add
+    #: The most scenes and boxes on which a rig is sought.
+    searched: tuple[int, int] = (128, 3_000)
+    #: The most scenes and boxes to which a rig is fitted.
+    fitted: tuple[int, int] = (256, 10_000)
+    #: The most boxes for each camera to which a calibration is refitted.
+    refitted_boxes: int = 600
+    #: The sightings that a camera needs for a learned warp.
+    warped_sightings: float = 50.0
+    #: The prior deviation of the warp's coefficients.
+    warp_prior: float = 0.1
+    #: The sightings that a calibrated camera needs to be refitted.
+    refitted_sightings: float = 20.0
+    #: The share by which parallax, and then a warp, must each raise the agreement to be kept.
+    flexibility_cost: float = 0.1
+    #: The most attempts at a rig.
     pooled_attempts: int = 6
-    fitted_evidence: float = 20.0  # what fitting gives even a wrong camera, in all
-    clear_agreement: float = 3.0  # for each box, that ends the search
-    least_agreement: float = 0.4  # log evidence for each box, over another moment's, of a camera that holds
-    stretch_sightings: float = 30.0  # over which a camera's level of agreement is measured
-    suspect_share: float = 0.35  # of that level, under which a stretch of scenes is examined
-    suspect_evidence: float = 15.0  # by which the stretch must fall short in all
-    moved_ratio: float = 2.0  # by which a camera found afresh must agree better, for the old one to be wrong
-    idle_certainty: float = 0.7  # of a camera that should see the others' objects and agrees with none
-    window: tuple[int, int] = (5_000, 50_000)  # scenes and boxes, at most, that are pooled at a time
-    stream_scenes: int = 256  # the same for a stream of unknown length, whose results wait that long
-    seed_scenes: tuple[int, ...] = (12, 48)  # on which a run's rig is sought, where cameras move
-    shortest_run: int = 4  # scenes that are worth pooling although each shows its own cameras
-    diagnosed: tuple[int, int] = (24, 600)  # scenes and boxes on which mistakes in a calibration are tried
+    #: The log evidence that even a wrong camera gains, in all, by being fitted.
+    fitted_evidence: float = 20.0
+    #: The agreement for each box that ends the search for a rig.
+    clear_agreement: float = 3.0
+    #: The agreement for each box from which a camera holds.
+    least_agreement: float = 0.4
+    #: The sightings over which a camera's usual agreement is measured.
+    stretch_sightings: float = 30.0
+    #: Scenes in which a camera has less than this share of its usual agreement are examined.
+    suspect_share: float = 0.35
+    #: They must also fall short by this much log evidence in all.
+    suspect_evidence: float = 15.0
+    #: A camera has moved if one that is found afresh agrees this many times as well.
+    moved_ratio: float = 2.0
+    #: The trust in a camera that should see the others' objects and agrees with none.
+    idle_certainty: float = 0.7
+    #: The most scenes and boxes that are pooled at a time.
+    window: tuple[int, int] = (5_000, 50_000)
+    #: The most scenes of a stream of unknown length that are pooled, and so wait for their results.
+    stream_scenes: int = 256
+    #: The numbers of scenes on which a rig is sought where cameras move between runs.
+    seed_scenes: tuple[int, ...] = (12, 48)
+    #: Shorter runs are not pooled if each of their scenes shows its own cameras surely.
+    shortest_run: int = 4
+    #: The most scenes and boxes on which the usual mistakes in a calibration are tried.
+    diagnosed: tuple[int, int] = (24, 600)
+    #: How many of those mistakes, the likeliest, are tried with a full refit.
+    refitted_mistakes: int = 4
+
+    # Solving by geometry first, with the general encoder
+    #: The fewest scenes that are tried by their boxes alone first.
+    fewest_unembedded: int = 24
+    #: A scene with a box of less confidence is embedded.
+    decided_confidence: float = 0.9
+    #: The fewest scenes that are embedded if any is, so that the scale of distances can be fitted.
+    scale_scenes: int = 8
 
     # Fitting weights on labelled scenes
-    validation: tuple[int, int] = (60, 9_000)  # scenes and boxes, at most
-    scale_pairs: int = 30  # with fewer, each scene's own distances give a better scale
-    rivals: int = 6  # exchanges kept for each box: the others are too clearly wrong to teach anything
-    cue_pull: float = 10.0  # towards the default weights, which a tiny set therefore keeps
+    #: The most scenes and boxes on which weights are fitted.
+    validation: tuple[int, int] = (60, 9_000)
+    #: With fewer true pairs, the scale of distances is left to each scene.
+    scale_pairs: int = 30
+    #: The exchanges that are kept for each box; the rest are too clearly wrong to teach anything.
+    rivals: int = 6
+    #: The L2 penalty towards the default cue weights, which a tiny set therefore keeps.
+    cue_pull: float = 10.0
+    #: The same for the weights of the confidence.
     confidence_pull: float = 1.0
-    missed_share: float = 0.05  # of boxes, which a scene's thinned copy loses
-    alone_share: float = 0.1  # of objects, which it shows in one view only
+    #: The share of its boxes that a scene's thinned copy loses.
+    missed_share: float = 0.05
+    #: The share of its objects that the thinned copy shows in one view only.
+    alone_share: float = 0.1
 
 
 DEFAULT_CONFIG = SolverConfig()

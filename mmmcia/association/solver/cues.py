@@ -48,7 +48,7 @@ def geometry_cues(problem: Problem, candidates: Candidates) -> Cues:
     dx, dy, area = mean_x - x * depth, mean_y - y * depth, size * size
     hidden = hidden_variance(size * depth - 1, boxes.config) / (1 + area * depth_variance / noise_size)
     xx, yy = xx + noise_x + hidden, yy + noise_y + hidden
-    # An error in depth moves the residuals along (u, v). Take x's share out of y, so that both are independent.
+    # An error in depth moves the residuals along (u, v). Make y independent of x by taking x's share out.
     u, v, slope = x - pivot_x, y - pivot_y, xy / xx
     v, dy, yy = v - slope * u, dy - slope * dx, np.maximum(yy - slope * xy, noise_y)
     weighted_u, weighted_v = u / xx, v / yy

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 
 from mmmcia.association.solver.appearance import (
     affinities,
@@ -88,23 +89,13 @@ def design(cues: Cues, model: Mapping[str, float], shape: tuple[int, ...]) -> np
 
 
 def logistic_regression(rows: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
-    """The weights near ``prior`` that want every row's weighted sum positive, by damped Newton steps."""
+    """The weights near ``prior`` that want every row's weighted sum positive; ``pull`` is the L2 penalty."""
 
-    def loss(values: np.ndarray) -> float:
-        return np.logaddexp(0, -rows @ values).sum() + pull / 2 * ((values - prior) ** 2).sum()
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        sums, change = rows @ values, values - prior
+        return -log_expit(sums).sum() + pull / 2 * change @ change, pull * change - expit(-sums) @ rows
 
-    values = prior
-    for _ in range(30):
-        wrong = expit(-rows @ values)
-        curvature = (rows.T * (wrong * (1 - wrong))) @ rows + pull * np.eye(len(prior))
-        step = np.linalg.solve(curvature, wrong @ rows - pull * (values - prior))
-        present = loss(values)
-        while np.abs(step).max() > 1e-4 and loss(values + step) > present:
-            step /= 2
-        values = values + step
-        if np.abs(step).max() <= 1e-4:
-            break
-    return values
+    return minimize(loss, prior, jac=True, method="BFGS", options={"gtol": 1e-3}).x
 
 
 def _subsample(

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from heapq import nlargest
 from itertools import combinations
 
 import numpy as np
 
 from mmmcia.association.solver import learning
 from mmmcia.association.solver.agreement import Agreement
-from mmmcia.association.solver.boxes import Optics, Sample, arrange
+from mmmcia.association.solver.boxes import Boxes, Optics, Sample, arrange
+from mmmcia.association.solver.calibrated import calibrated_setups
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.ground import fitted_homographies, map_positions
 from mmmcia.association.solver.learning import Fit, thinned
@@ -28,12 +30,14 @@ class CameraHealth:
 
     camera: str
     boxes: int
-    matched: float  # the share of its boxes that share an object with another camera's
-    agreement: float | None  # log evidence for each box, over chance; None where there was nothing to compare
-    problem: str | None = (
-        None  # a sentence that names it and what is wrong, if the boxes show that something is
-    )
-    note: str | None = None  # why it could not be confirmed
+    #: The share of its boxes that share an object with another camera's
+    matched: float
+    #: Log evidence for each box, over chance; None where there was nothing to compare
+    agreement: float | None
+    #: A sentence that names it and what is wrong, if the boxes show that something is
+    problem: str | None = None
+    #: Why it could not be confirmed
+    note: str | None = None
 
     @property
     def agrees(self) -> bool:
@@ -138,23 +142,26 @@ def diagnosis(
         [(scene, None) for scene, _ in thinned(samples, config.diagnosed)],
     )
 
-    def fits(optics: tuple[Optics, ...]) -> Agreement:
-        return learning.from_calibration(
-            arrange(samples, optics, config, boxes.upright), weights, 2
-        ).agreement
+    def arranged(change: dict[int, Camera]) -> Boxes:
+        optics = (replace(c, calibration=change.get(v, c.calibration)) for v, c in enumerate(boxes.optics))
+        return arrange(samples, tuple(optics), config, boxes.upright)
+
+    def fits(change: dict[int, Camera]) -> Agreement:
+        return learning.from_calibration(arranged(change), weights, 2).agreement
+
+    def rough_fit(mistake: tuple[dict[int, Camera], str]) -> float:
+        """The log evidence after one grouping, with nothing refitted."""
+        own = arranged(mistake[0])
+        return max(
+            np.nansum(learning.first_fit(Problem(own, None, s), weights)) for s in calibrated_setups(own)
+        )
 
     found: dict[str, str] = {}
-    before = fits(boxes.optics).fit.sum(axis=1)
+    before = fits({}).fit.sum(axis=1)
     best = before.sum() + 2 * config.fitted_evidence
-    for change, cause in _mistakes(boxes.optics, np.flatnonzero(suspects).tolist()):
-        after, views = (
-            fits(
-                tuple(
-                    replace(c, calibration=change.get(v, c.calibration)) for v, c in enumerate(boxes.optics)
-                )
-            ),
-            list(change),
-        )
+    mistakes = _mistakes(boxes.optics, np.flatnonzero(suspects).tolist())
+    for change, cause in nlargest(config.refitted_mistakes, mistakes, key=rough_fit):
+        after, views = fits(change), list(change)
         mended = after.each(after.fit)[views].min() > 2 * config.least_agreement
         if (
             mended

@@ -12,6 +12,7 @@ from mmmcia.association.solver.appearance import affinities, label_affinities, u
 from mmmcia.association.solver.boxes import Boxes, Sample
 from mmmcia.association.solver.calibrated import calibrated_setups
 from mmmcia.association.solver.estimated import register_again, register_views
+from mmmcia.association.solver.evidence import against_anywhere
 from mmmcia.association.solver.grouping import Grouping, place_rest, scored, settle
 from mmmcia.association.solver.objects import canonical, unplaced
 from mmmcia.association.solver.problem import Problem
@@ -65,6 +66,11 @@ def thinned(samples: Iterable[Sample], limits: tuple[int, int]) -> list[Sample]:
     seen = {view.camera for scene, _ in kept.values() for view in scene.views}
     kept |= dict(first for name, first in firsts.items() if name not in seen)
     return [kept[index] for index in sorted(kept)]
+
+
+def first_fit(problem: Problem, weights: SolverWeights) -> np.ndarray:
+    """(N,) `against_anywhere` once each view has been placed: a quick test of a set-up."""
+    return against_anywhere(scored(problem, weights, place_rest(problem, weights, unplaced(problem.boxes))))
 
 
 def regrouped(problem: Problem, weights: SolverWeights) -> Fit:

@@ -1,6 +1,6 @@
 """Solving many scenes, pooling what they share: the cameras, the ground, and what the encoder is worth."""
 
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -43,9 +43,13 @@ class Run:
 
     scenes: Sequence[Scene]
     solutions: Sequence[Solution]
-    source: Source  # "learned" from these scenes, or each scene "alone"
+    #: "learned" from these scenes, or each scene "alone"
+    source: Source
     health: tuple[CameraHealth, ...] = ()
-    contradicted: bool = False  # whether the cameras that have a problem never held
+    #: Whether the cameras that have a problem never held
+    contradicted: bool = False
+    #: The rig with which they were solved together, if they were
+    rig: Rig | None = None
 
 
 def solve_runs(
@@ -76,6 +80,21 @@ def solve_runs(
         for independent, some in groupby(parts, solver.is_independent)
         for runs in (shared_map if independent else map)(solver.runs, some)
         for run in runs
+    )
+
+
+def solve_again(run: Run, embeddings: Mapping[int, np.ndarray], config: SolverConfig) -> Run:
+    """A run that has a rig, with the scenes at the keys of ``embeddings`` solved anew with those."""
+    assert run.rig is not None
+    samples = [(run.scenes[index], vectors) for index, vectors in embeddings.items()]
+    again = _Solver(SolverWeights(), run.rig, "fixed", config).together(
+        samples, run.rig, frozenset(), run.source
+    )
+    renewed = dict(zip(embeddings, again.solutions, strict=True))
+    found = [renewed.get(index, solution) for index, solution in enumerate(run.solutions)]
+    counted = zip(run.health, _health(run.scenes, found, {}), strict=True)
+    return replace(
+        run, solutions=found, health=tuple(replace(old, matched=new.matched) for old, new in counted)
     )
 
 
@@ -170,7 +189,7 @@ class _Solver:
         for before, stretch in zip([None, *stretches], stretches, strict=False):
             samples = planner.samples[stretch.start : stretch.stop]
             if stretch.rig is not None:
-                run = self._together(samples, stretch.rig, stretch.idle, source)
+                run = self.together(samples, stretch.rig, stretch.idle, source)
             elif source == "calibration":
                 run = replace(self._alone(samples, CalibratedGeometry()), source=source)
             else:
@@ -206,7 +225,7 @@ class _Solver:
     def _scene(self, geometry: Geometry | None, sample: Sample) -> Solution:
         return solve_scene(*sample, self.weights, geometry, self.config)
 
-    def _together(self, samples: Sequence[Sample], rig: Rig, idle: frozenset[str], source: Source) -> Run:
+    def together(self, samples: Sequence[Sample], rig: Rig, idle: frozenset[str], source: Source) -> Run:
         """Solve scenes of one rig in batches, each with its own noise and scale of distances."""
         doubted = np.isin(list(rig.sizes), list(idle))
         rig = replace(
@@ -221,7 +240,7 @@ class _Solver:
             found += solved
             gains |= {name: gains.get(name, 0) + sums for name, sums in gained.items()}
         scenes = [scene for scene, _ in samples]
-        return Run(scenes, found, source, _health(scenes, found, gains if len(samples) > 1 else {}))
+        return Run(scenes, found, source, _health(scenes, found, gains if len(samples) > 1 else {}), rig=rig)
 
     @one_blas_thread
     def _batch(

@@ -49,12 +49,18 @@ class Rig(Geometry):
 
     optics: tuple[Optics, ...]
     setup: Setup
-    upright: bool  # whether sizes are heights
-    to_map: np.ndarray  # (V, 3, 3) from undistorted foot points; zeros for a camera with no map
-    object_size: float  # the typical object's height, or its size if it is not upright, in map units
-    certainty: np.ndarray  # (V,) the probability that each camera was learned rightly
-    world: World | None = None  # with calibration
-    moved: frozenset[str] = frozenset()  # the cameras whose calibration no longer holds
+    #: Whether sizes are heights
+    upright: bool
+    #: (V, 3, 3) from undistorted foot points; zeros for a camera with no map
+    to_map: np.ndarray
+    #: The typical object's height, or its size if it is not upright, in map units
+    object_size: float
+    #: (V,) the probability that each camera was learned rightly
+    certainty: np.ndarray
+    #: The ground in the calibration's frame, if there is a calibration
+    world: World | None = None
+    #: The cameras whose calibration no longer holds
+    moved: frozenset[str] = frozenset()
 
     given = True
 
@@ -123,6 +129,7 @@ class Rig(Geometry):
         return cls.of_calibration(learning.polished(learning.from_calibration(boxes, weights), weights))
 
     @classmethod
+    @one_blas_thread
     def searched(
         cls, samples: Sequence[Sample], weights: SolverWeights, config: SolverConfig
     ) -> "Rig | None":
@@ -291,7 +298,7 @@ class Rig(Geometry):
 def estimated_alone(
     sample: Sample, weights: SolverWeights, config: SolverConfig
 ) -> tuple[Solution, tuple[Problem, np.ndarray, np.ndarray] | None]:
-    """One scene's solution and, if two cameras are more likely right than wrong, the arguments of `Rig.of`."""
+    """One scene's solution and, if two of its cameras are probably right, the arguments of `Rig.of`."""
     geometry = EstimatedGeometry()
     grouping, evidence = group(geometry.arrange([sample], config), weights, geometry)
     trust, problem = geometry.trust(grouping, evidence, weights), grouping.problem

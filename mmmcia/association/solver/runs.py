@@ -9,16 +9,14 @@ from mmmcia.association.solver import learning
 from mmmcia.association.solver.agreement import Agreement, best_stretch, weakest_stretch
 from mmmcia.association.solver.boxes import Sample
 from mmmcia.association.solver.config import SolverConfig
-from mmmcia.association.solver.evidence import against_anywhere
-from mmmcia.association.solver.grouping import place_rest, scored
 from mmmcia.association.solver.health import audit
 from mmmcia.association.solver.learning import thinned
-from mmmcia.association.solver.objects import unplaced
 from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.rig import Rig, estimated_alone
 from mmmcia.association.solver.solve import Solution
 from mmmcia.association.solver.weights import SolverWeights
 
+_LIKELY = 0.8  # a probability
 _AS_WELL = 0.8  # of a rig's log evidence
 _LONGEST_SKIP = 16  # times the shortest seed, where no rig is found again and again
 
@@ -51,7 +49,7 @@ class Planner:
         if stop - start < 2 and last is None:
             return [Stretch(start, stop, None)]
         rig = last
-        if rig is None and not self._moves_at_once(start, stop):
+        if rig is None and not self._first_scene_will_do(start, stop):
             rig = Rig.searched(self.samples[start:stop], self.weights, self.config)
         if rig is None:
             return list(self._scan(start, stop))
@@ -60,12 +58,15 @@ class Planner:
             stretches += self._scan(stretch.start, stretch.stop) if self._is_blurred(stretch) else [stretch]
         return stretches
 
-    def _moves_at_once(self, start: int, stop: int) -> bool:
-        """Whether the first scene shows its cameras, and they miss the middle one. That spares a search."""
+    def _first_scene_will_do(self, start: int, stop: int) -> bool:
+        """Whether the first scene's own cameras are sure, or clearly fit or miss the middle scene."""
         if (rig := self._own_rig(start)) is None:
             return False
+        if self._is_sure_alone(start):
+            return True
         own, later = (self._level(index, index + 1, rig) for index in (start, (start + stop) // 2))
-        return later < self.config.suspect_share * own
+        fits = later > self.config.convincing_evidence and bool(rig.certainty.min() > _LIKELY)
+        return fits or later < self.config.suspect_share * own
 
     def _is_blurred(self, stretch: Stretch) -> bool:
         """Whether the rig only averages cameras that move a little: fewer scenes give a far better one."""
@@ -261,12 +262,9 @@ class Planner:
         boxes = rig.arrange([(scene, None) for scene, _ in self.samples[start:stop:step]], self.config)
         setup = rig.setup_for(boxes)
         problem = Problem(boxes, None, replace(setup, noise=np.maximum(setup.noise, self.config.usual_noise)))
-        fits = against_anywhere(
-            scored(problem, self.weights, place_rest(problem, self.weights, unplaced(boxes)))
-        )
-        return boxes.per_image(np.nan_to_num(fits)).sum(axis=0), boxes.per_image(np.isfinite(fits)).sum(
-            axis=0
-        )
+        fits = learning.first_fit(problem, self.weights)
+        sums, counts = (boxes.per_image(x).sum(axis=0) for x in (np.nan_to_num(fits), np.isfinite(fits)))
+        return sums, counts
 
 
 def _suspect_edges(agreement: Agreement, offset: int) -> Iterator[int]:

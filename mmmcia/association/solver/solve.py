@@ -30,13 +30,16 @@ Refine = Callable[[Problem, np.ndarray], Setup]
 class Solution:
     """Arrays for the scene's boxes, in the scene's order, and for its objects, by id."""
 
-    object_ids: np.ndarray  # (boxes,) int from 0; an object has at most one box in a view
-    confidence: np.ndarray  # (boxes,) the probability that the box is grouped rightly
-    positions: np.ndarray | None  # (objects, 3) centres in the world frame; None without calibration
-    map_positions: np.ndarray | None = (
-        None  # (objects, 2) on the ground; None without a calibrated one or a rig
-    )
-    without_geometry: tuple[str, ...] = ()  # the cameras whose boxes were matched by appearance alone
+    #: (boxes,) int from 0; an object has at most one box in a view
+    object_ids: np.ndarray
+    #: (boxes,) the probability that the box is grouped rightly
+    confidence: np.ndarray
+    #: (objects, 3) centres in the world frame; None without calibration
+    positions: np.ndarray | None
+    #: (objects, 2) on the ground; None without a calibrated one or a rig
+    map_positions: np.ndarray | None = None
+    #: The cameras whose boxes were matched by appearance alone
+    without_geometry: tuple[str, ...] = ()
 
 
 @one_blas_thread
@@ -63,7 +66,7 @@ def solve_scene(
 def solutions(
     grouping: Grouping, evidence: np.ndarray, weights: SolverWeights, geometry: Geometry, trust: np.ndarray
 ) -> list[Solution]:
-    """One for each scene of the grouping. ``evidence`` (V, S) and ``trust`` are those of each image's camera."""
+    """One for each scene. ``evidence`` (V, S) and ``trust`` are those of each image's camera."""
     problem, boxes, labels = grouping.problem, grouping.problem.boxes, grouping.labels
     firsts, back = np.flatnonzero(labels == np.arange(len(labels))), boxes.source.argsort()
     ids, stated = firsts.searchsorted(labels)[back], confidence(grouping, evidence, weights, trust)[back]

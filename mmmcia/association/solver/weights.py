@@ -76,7 +76,7 @@ class SolverWeights:
     weights fitted before it existed still hold. ``SolverWeights()`` suits any encoder.
     """
 
-    # The neutral embedding distance and the slope there. None takes both from each scene.
+    #: The neutral embedding distance and the slope there. None takes both from each scene.
     distance_scale: tuple[float, float] | None = None
     appearance: dict[str, float] = field(default_factory=DEFAULTS["appearance"].copy)
     geometry: dict[str, float] = field(default_factory=DEFAULTS["geometry"].copy)
