@@ -7,7 +7,7 @@ Triple = tuple[float, float, float]  # for a box's x, y and size, in object size
 
 @dataclass(frozen=True)
 class SolverConfig:
-    """The defaults suit tables, people and vehicles alike. Log evidence is in nats, and noise in object sizes."""
+    """The defaults suit tables, people and vehicles. Log evidence is in nats, and noise in object sizes."""
 
     # Boxes
     #: Whether boxes of different classes are kept in different objects.
@@ -191,7 +191,7 @@ class SolverConfig:
     #: The fewest scenes that are tried by their boxes alone first.
     fewest_unembedded: int = 24
     #: A scene with a box of less confidence is embedded.
-    decided_confidence: float = 0.9
+    decided_confidence: float = 0.95
     #: The fewest scenes that are embedded if any is, so that the scale of distances can be fitted.
     scale_scenes: int = 8
 

@@ -28,11 +28,11 @@ def test_scenes_that_the_boxes_decide_are_not_embedded():
 
 
 def test_the_doubtful_scenes_gain_what_embedding_all_would():
-    samples = simulate_room(1, 60, views=2, people=6, noise=0.04, blur=0.5)
+    samples = simulate_room(0, 60, views=2, people=8, side=4, noise=0.04, missed=0.25, blur=0.5)
     (runs, asked), (plain,) = solved(samples), solve_runs(boxes_alone(samples))
     assert f1_of([plain]) + 1 < f1_of(runs) == pytest.approx(f1_of(list(solve_runs(samples))), abs=0.3)
     doubtful = {
-        x.name for x, s in zip(plain.scenes, plain.solutions, strict=True) if s.confidence.min() < 0.9
+        x.name for x, s in zip(plain.scenes, plain.solutions, strict=True) if s.confidence.min() < 0.95
     }
     assert sorted(asked) == sorted(doubtful) and len(asked) < len(samples)
 
