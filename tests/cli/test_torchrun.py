@@ -54,7 +54,7 @@ def commands(folder, trained, scenes_root, crops_table):
     for number in range(300):  # more than one group of crops
         (folder / f"crops/{number}.jpg").write_bytes(files[number % len(files)].read_bytes() + bytes(number))
     (folder / "broken.jpg").write_bytes(files[0].read_bytes()[:-200])  # only decoding shows it
-    images = [f"crops/{number}.jpg" for number in range(299)] + ["broken.jpg"]
+    images = [f"crops/{number}.jpg" for number in range(99)] + ["broken.jpg"]  # in the second group of 64
     write_rows(folder / "broken.csv", [{"image": image, "identity": "a"} for image in images])
     shutil.copy(trained("retrieval"), folder / "first/own.pth")
     shutil.copy(trained("association"), folder / "second/own.pth")
