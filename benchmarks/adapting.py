@@ -34,11 +34,12 @@ def crops(work: Path) -> dict[str, Any]:
         table, work / "ward.pth", split="train", work_dir=work / "ward", resume=True, options=_QUIET
     )
     print_figures("Rounds", {str(own["step"]): own for own in rounds})
-    model = apis.load_model(work / "ward.pth")
+    model, general = apis.load_model(work / "ward.pth"), apis.load_model()
     for split in ("val", "test"):
         held = crops_of_split(table, split)
         embeddings = model.embed(held.images)
-        rows[split] = score_leave_one_out(Embedded(embeddings, held.identities, held.cameras))
+        for name, vectors in ((f"{split}, general encoder", general.embed(held.images)), (split, embeddings)):
+            rows[name] = score_leave_one_out(Embedded(vectors, held.identities, held.cameras))
         unit = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
         same, elsewhere = held.identities[:, None] == held.identities, held.cameras[:, None] != held.cameras
         found = unit @ unit.T >= model.cut
