@@ -85,7 +85,7 @@ def versions() -> dict[str, str]:
 
 def write_checkpoint(
     path: PathLike,
-    state_dict: Mapping[str, torch.Tensor],
+    state_dict: dict[str, torch.Tensor],
     model: Mapping[str, Any] | None = None,
     patch: Mapping[str, Any] | None = None,
     **rest: Any,

@@ -18,17 +18,23 @@ NO_SOLVER = ("--cfg-options", "val_evaluator.solve=False")
 FP32 = ("--precision", "fp32", "--device", "cpu")
 
 
-def test_the_papers_recipe_clearly_improves_ap_on_unseen_scenes(mmmcia, scenes_root):
-    """As shipped, with its zoom-out, but on patches of 64 pixels. Six scenes about double its AP."""
+@pytest.mark.parametrize(
+    ("patch", "zoom_out", "steps", "gain"),
+    [(["patch.size=64"], 2, 50, 1.5), (["patch.size=32", "patch.zoom_out=1"], 1, 70, 2)],
+    ids=["as shipped, on small patches", "without its zoom-out"],
+)
+def test_the_papers_recipe_clearly_improves_ap_on_unseen_scenes(
+    mmmcia, scenes_root, patch, zoom_out, steps, gain
+):
     scores = []
-    for steps in (1, 50):
-        folder = f"after{steps}"
+    for length in (1, steps):
+        folder = f"after{length}"
         common = "--data-root", scenes_root, "--work-dir", folder, *NO_SOLVER, "test_evaluator.solve=False"
-        mmmcia("train", "vit_p3de_messytable", *common, f"train_cfg.max_iters={steps}", "patch.size=64")
+        mmmcia("train", "vit_p3de_messytable", *common, f"train_cfg.max_iters={length}", *patch)
         mmmcia("test", "vit_p3de_messytable", last_checkpoint(folder), "--out", "m.json", *common)
         scores.append(json.loads(Path("m.json").read_text())["AP"])
-    assert scores[1] > 1.5 * scores[0]
-    assert load_model(last_checkpoint(folder)).patch.zoom_out == 2
+    assert scores[1] > gain * scores[0]
+    assert load_model(last_checkpoint(folder)).patch.zoom_out == zoom_out
 
 
 @pytest.mark.parametrize("task", TASKS)
