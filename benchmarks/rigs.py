@@ -14,17 +14,16 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.solver import header, row
+from benchmarks.solver import confidence_figures, header, row
 from mmmcia.apis.cameras import calibrate
 from mmmcia.association.scores import solution_scores
-from mmmcia.association.solver import Rig, Solution, solve_runs
+from mmmcia.association.solver import Rig, solve_runs
 from mmmcia.association.solver.boxes import Sample
-from mmmcia.association.solver.confidence import calibration_error, grouped_rightly
 from mmmcia.datasets.readers.sources import read_scenes
 from mmmcia.structures import Scene
 
 GATES = (0.25, 0.5, 0.75, 1.0, 1.5)  # in the median object's heights; the baseline gets its best
-COLUMNS = ("F1", "Foot points", "Stated over 0.95", "Of those, right", "Calibration error", "CPU s")
+COLUMNS = ("F1", "Foot points", "Sure", "Right if sure", "ECE", "CPU s")
 
 
 def foot_point_ids(points: Sequence[np.ndarray], gate: float) -> np.ndarray:
@@ -70,27 +69,13 @@ def foot_points(scenes: Sequence[Scene]) -> float:
     )
 
 
-def figures(scenes: Sequence[Scene], solutions: Sequence[Solution]) -> dict[str, Any]:
-    """Pair F1, and how honest the confidence is, in percent."""
-    stated = np.concatenate([solution.confidence for solution in solutions])
-    right = np.concatenate(
-        [grouped_rightly(s.object_ids, scene.codes()) for scene, s in zip(scenes, solutions, strict=True)]
-    )
-    sure = stated > 0.95
-    return {
-        "F1": solution_scores(scenes, [solution.object_ids for solution in solutions])["F1"],
-        "Stated over 0.95": float(100 * sure.mean()),
-        "Of those, right": float(100 * right[sure].mean()) if sure.any() else None,
-        "Calibration error": 100 * calibration_error(stated, right),
-    }
-
-
 def measure(samples: Sequence[Sample], **options: Any) -> dict[str, Any]:
     scenes, start = [scene for scene, _ in samples], time.process_time()
     solutions = [solution for run in solve_runs(samples, **options) for solution in run.solutions]
     seconds = time.process_time() - start
     baseline = foot_points(scenes) if all(scene.calibrated for scene in scenes) else None
-    return figures(scenes, solutions) | {"Foot points": baseline, "CPU s": seconds}
+    score = solution_scores(scenes, [solution.object_ids for solution in solutions])["F1"]
+    return confidence_figures(scenes, solutions) | {"F1": score, "Foot points": baseline, "CPU s": seconds}
 
 
 def of_cameras(scenes: Sequence[Scene], names: Sequence[str]) -> list[Scene]:

@@ -28,7 +28,7 @@ from mmmcia.association.solver import (
     fit_solver,
     solve_scene,
 )
-from mmmcia.association.solver.confidence import grouped_rightly
+from mmmcia.association.solver.confidence import calibration_error, grouped_rightly
 from mmmcia.association.solver.simulation import jitter, simulate
 from mmmcia.datasets.readers.embeddings import read_scene_embeddings
 from mmmcia.datasets.readers.messytable import read_messytable
@@ -81,6 +81,18 @@ def solve(
     return solutions, [scores[name] for name in SCORES]
 
 
+def confidence_figures(scenes: Sequence[Scene], solutions: Sequence[Solution]) -> dict[str, Any]:
+    """In percent: the boxes with a confidence over 0.95, how many of those are right, and the ECE."""
+    stated = np.concatenate([solution.confidence for solution in solutions])
+    pairs = zip(scenes, solutions, strict=True)
+    right, sure = np.concatenate([grouped_rightly(s.object_ids, x.codes()) for x, s in pairs]), stated > 0.95
+    return {
+        "Sure": float(100 * sure.mean()),
+        "Right if sure": float(100 * right[sure].mean()) if sure.any() else None,
+        "ECE": 100 * calibration_error(stated, right),
+    }
+
+
 def lacking(source: Geometry, step: str) -> Geometry:
     """The same source with one of its optional steps left out."""
     return type("Ablated", (type(source),), {step: getattr(Geometry, step)})()
@@ -102,20 +114,13 @@ def tables(val_labels: Path, val_embeddings: Path, test_labels: Path, test_embed
     for name, cues in CUES.items():
         weights = replace(fitted, geometry=fitted.geometry | dict.fromkeys(cues, 0.0))
         row(name, *(solve(*data, weights, source)[1][0] for source in sources))
-    for name, step in (("refining the set-up", "refine"), ("second tries", "restart")):
+    for name, step in (("bundle adjustment", "refine"), ("further attempts at the cameras", "restart")):
         row(name, *(solve(*data, fitted, lacking(source, step))[1][0] for source in sources))
 
-    edges = [0.2, 0.5, 0.8, 0.95]
-    header("Stated → right (boxes)", "under 20%", "20–50%", "50–80%", "80–95%", "over 95%")
+    header("Geometry", "Weights", "ECE", "Sure", "Right if sure")
     for (name, kind), solutions in solved.items():
-        stated = 100 * np.concatenate([solution.confidence for solution in solutions])
-        pairs = zip(solutions, test, strict=True)
-        right = 100 * np.concatenate([grouped_rightly(s.object_ids, scene.codes()) for s, scene in pairs])
-        bins = [np.digitize(stated / 100, edges) == index for index in range(len(edges) + 1)]
-        cells = (
-            f"{stated[b].mean():.1f} → {right[b].mean():.1f} ({b.sum()})" if b.any() else "" for b in bins
-        )
-        row(f"{name}, {kind}", *cells)
+        found = confidence_figures(test, solutions)
+        row(name, kind, *("" if found[c] is None else found[c] for c in ("ECE", "Sure", "Right if sure")))
 
 
 def people(root: Path) -> None:
@@ -137,9 +142,8 @@ def cases() -> None:
 
 
 def scaling() -> None:
-    header("Geometry", "Views", "Boxes", "CPU ms", "Box pairs ×", "Time ×", "Peak MB", "Memory ×", "F1")
+    header("Geometry", "Views", "Boxes", "CPU ms", "Peak MB", "F1")
     for name in ("Estimated", "Calibrated"):
-        base = None
         for views, objects in ((9, 25), (30, 25), (9, 250)):
             data = list(
                 zip(*(simulate(1000 + seed, views, objects, missed=0) for seed in range(5)), strict=True)
@@ -153,11 +157,8 @@ def scaling() -> None:
             solution = solve_scene(scene, embeddings, None, SOURCES[name])
             peak = tracemalloc.get_traced_memory()[1] / 1e6
             tracemalloc.stop()
-            costs = np.array([len(scene) ** 2, 1000 * np.median(seconds), peak])
-            base = costs if base is None else base
-            pairs, slower, larger = costs / base
             score = solution_scores([scene], [solution.object_ids])["F1"]
-            row(name, views, len(scene), costs[1], pairs, slower, peak, larger, score)
+            row(name, views, len(scene), 1000 * np.median(seconds), peak, score)
 
 
 if __name__ == "__main__":

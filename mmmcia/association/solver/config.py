@@ -72,6 +72,8 @@ class SolverConfig:
     passes: int = 12
     #: The most attempts at the cameras of one scene.
     attempts: int = 3
+    #: The most further attempts that seek only some of those cameras again.
+    further_repairs: int = 3
     #: The share of the objects in a camera's sight that it has a box for, until that is measured.
     usual_recall: float = 0.9
     #: How many boxes' weight ``usual_recall`` has.
@@ -79,7 +81,7 @@ class SolverConfig:
     #: The most log-odds by which a camera's measured recall moves the threshold for a match.
     recall_limit: float = 2.0
     #: A scene with a box under this margin, in log-odds, may be grouped a second time.
-    restart_margin: float = 4.0
+    restart_margin: float = 2.0
     #: With embeddings, that takes this share of such boxes, and estimated cameras.
     restart_share: float = 0.05
     #: Margins are capped at these log-odds.
@@ -123,7 +125,7 @@ class SolverConfig:
     #: A view with less log evidence for each box gets another attempt at its camera.
     convincing_evidence: float = 1.5
     #: So does a view with less than this share of the best view's.
-    lagging_share: float = 0.6
+    retry_share: float = 0.45
     #: A view with less log evidence in all has its camera set aside.
     contradicting_evidence: float = -1.5
     #: The highest confidence that rests only on an unfitted encoder, or on a loose estimate.
@@ -164,6 +166,8 @@ class SolverConfig:
     clear_agreement: float = 3.0
     #: The agreement for each box from which a camera holds.
     least_agreement: float = 0.4
+    #: A camera with less than this share of the best one's agreement is sought again.
+    lagging_share: float = 0.6
     #: The sightings over which a camera's usual agreement is measured.
     stretch_sightings: float = 30.0
     #: Scenes in which a camera has less than this share of its usual agreement are examined.
@@ -191,7 +195,7 @@ class SolverConfig:
     #: The fewest scenes that are tried by their boxes alone first.
     fewest_unembedded: int = 24
     #: A scene with a box of less confidence is embedded.
-    decided_confidence: float = 0.95
+    decided_confidence: float = 0.98
     #: The fewest scenes that are embedded if any is, so that the scale of distances can be fitted.
     scale_scenes: int = 8
 

@@ -111,18 +111,20 @@ def _extend(
     likeness: np.ndarray,
     draws: int,
     least_evidence: float,
-    seed: int,
+    attempt: int,
     hints: np.ndarray | None = None,
 ) -> tuple[Problem, np.ndarray]:
     """Try each view without a camera once, the most like those that have one first."""
     boxes, config, waiting = problem.boxes, problem.boxes.config, ~problem.setup.known
-    tight = boxes.counts.shape[1] > 1 and seed % 3 != 2  # every third attempt allows for rough boxes
+    tight = boxes.counts.shape[1] > 1 and attempt % 3 != 2  # every third attempt allows for rough boxes
     tolerance = config.tight_tolerances if tight else config.loose_tolerances
-    random = np.random.default_rng([seed, draws])
+    random = np.random.default_rng([attempt, draws])
     while waiting.any():
         known, images = problem.setup.known, np.zeros(boxes.counts.shape, bool)
         ranked = np.where(waiting, -likeness[known].sum(axis=0), np.inf).argsort(kind="stable")
-        wave = ranked[: min(wave_size(boxes, np.count_nonzero(known)), np.count_nonzero(waiting))]
+        # Where the first attempt has failed, each view gets all the evidence that earlier ones can give.
+        size = 1 if attempt else wave_size(problem, np.count_nonzero(known))
+        wave = ranked[: min(size, np.count_nonzero(waiting))]
         waiting[wave], images[wave] = False, True
         candidates = candidates_for(problem, labels, images, without_camera=True)
         if (matches := shortlist(problem, candidates, random)) is None:

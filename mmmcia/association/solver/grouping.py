@@ -129,12 +129,14 @@ def place(
     return _moved(labels, moving, targets)
 
 
-def wave_size(boxes: Boxes, placed: int) -> int:
+def wave_size(problem: Problem, placed: int) -> int:
     """How many views to place together, once ``placed`` views describe the objects.
 
-    A step on one scene costs much the same for any number of views. On many scenes it does not.
+    A step on one scene costs much the same for any number of views. On many scenes it does not, and
+    without cameras each view needs all the evidence that earlier ones can give.
     """
-    if boxes.counts.shape[1] > 1:
+    boxes = problem.boxes
+    if boxes.counts.shape[1] > 1 or not problem.has_camera.any():
         return 1
     return next((end - placed for end in accumulate(boxes.config.waves) if end > placed), len(boxes.optics))
 
@@ -146,7 +148,7 @@ def place_views(
     wanted = images.any(axis=1).tolist()
     waiting, placed = [view for view in views if wanted[view]], 0
     while placed < len(waiting):
-        wave = waiting[placed : placed + wave_size(problem.boxes, placed)]
+        wave = waiting[placed : placed + wave_size(problem, placed)]
         chosen = np.zeros(images.shape, bool)
         chosen[wave] = images[wave]
         labels, placed = place(problem, weights, labels, chosen), placed + len(wave)
@@ -171,7 +173,7 @@ def settle(
 ) -> Grouping:
     """Reassign views and merge parts of objects until nothing changes. Unplaced boxes stay so.
 
-    One pass scores all views at once, and makes those views' changes that touch different objects.
+    One pass scores all views at once, and makes those views' changes that share no small object.
     """
     boxes = problem.boxes
     placed = boxes.per_image(labels >= 0) > 0
@@ -263,7 +265,7 @@ def _moved(labels: np.ndarray, moving: np.ndarray, targets: np.ndarray) -> np.nd
 
 
 def _improved(grouping: Grouping) -> np.ndarray:
-    """Labels after the best chains of exchanges that share no object, and after merging."""
+    """Labels after the best chains of exchanges that share no small object, and after merging."""
     labels, image = grouping.labels, grouping.problem.boxes.image
     targets, gains = _best_assignment(grouping.candidates, grouping.scores)
     gains -= grouping.own_scores
@@ -283,11 +285,8 @@ def _improved(grouping: Grouping) -> np.ndarray:
         chains.append((sum(step[3] for step in chain), chain))
     moving = np.zeros(len(labels), bool)
     touched: set[int] = set()
-    steady = (
-        set(labels[grouping.sizes >= grouping.problem.boxes.config.steady_members].tolist())
-        if chains
-        else set()
-    )
+    large = grouping.problem.located & (grouping.sizes >= grouping.problem.boxes.config.steady_members)
+    steady = set(labels[large].tolist())  # one box more or less hardly moves their predictions
     for gain, chain in sorted(chains, key=lambda entry: -entry[0]):
         objects = {label for step in chain for label in step[1:3] if label >= 0}
         if gain > 1e-6 and touched.isdisjoint(objects - steady):

@@ -107,17 +107,18 @@ def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Gro
         return grouping, against_appearance(_with_affinity(grouping, affinity))
 
     grouping, evidence = solved(Problem(boxes, affinity, setup), labels)
-    tried = np.zeros(len(counts), bool)
-    for attempt in range(1, config.attempts):
+    failed = np.zeros(len(counts), bool)
+    for attempt in range(1, config.attempts + config.further_repairs):
         weak = weak_views(evidence[:, 0], counts, config)
-        # A fresh start differs each time, but repairing the same views again would not.
-        if not weak.any() or (np.array_equal(weak, tried) and not weak.all()):
+        # A fresh start differs each time, but a repair is worth repeating only while it gains.
+        if not weak.any() or (attempt >= config.attempts if weak.all() else np.array_equal(weak, failed)):
             break
-        tried, rest = weak, Problem(boxes, affinity, grouping.problem.setup.without(weak))
+        rest = Problem(boxes, affinity, grouping.problem.setup.without(weak))
         kept = canonical(np.where(weak[boxes.view], -1, grouping.labels))
         if (start := geometry.restart(rest, weights, kept, attempt)) is None:
             break
         other = solved(Problem(boxes, affinity, start[0]), start[1])
+        failed = weak & (other[1].sum() < evidence.sum() + config.clear_evidence)
         if other[1].sum() > evidence.sum():
             grouping, evidence = other
     while overrules and (contradicted := _contradicted(grouping, evidence[:, 0], geometry.given)).any():
@@ -215,7 +216,7 @@ def verified_affinities(problem: Problem, labels: np.ndarray) -> np.ndarray | No
 def weak_views(evidence: np.ndarray, counts: np.ndarray, config: SolverConfig) -> np.ndarray:
     """(V,) the views worth another try: those well behind the best, or all if fewer than two convince."""
     each = evidence / np.maximum(counts, 1)
-    weak = (each < max(config.convincing_evidence, config.lagging_share * each.max(initial=0))) & (counts > 0)
+    weak = (each < max(config.convincing_evidence, config.retry_share * each.max(initial=0))) & (counts > 0)
     return weak | (np.count_nonzero(counts[~weak]) < 2)
 
 

@@ -32,7 +32,7 @@ def test_the_doubtful_scenes_gain_what_embedding_all_would():
     (runs, asked), (plain,) = solved(samples), solve_runs(boxes_alone(samples))
     assert f1_of([plain]) + 1 < f1_of(runs) == pytest.approx(f1_of(list(solve_runs(samples))), abs=0.3)
     doubtful = {
-        x.name for x, s in zip(plain.scenes, plain.solutions, strict=True) if s.confidence.min() < 0.95
+        x.name for x, s in zip(plain.scenes, plain.solutions, strict=True) if s.confidence.min() < 0.98
     }
     assert sorted(asked) == sorted(doubtful) and len(asked) < len(samples)
 

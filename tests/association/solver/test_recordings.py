@@ -12,7 +12,7 @@ from mmmcia.datasets.readers.sources import read_scenes
 
 
 def assert_honest(figures):
-    assert figures["Calibration error"] < 5 and (figures["Of those, right"] or 100) >= 95
+    assert figures["ECE"] < 5 and (figures["Right if sure"] or 100) >= 95
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_detections_in_a_crowded_room(shared, name, floor, calibrated):
     figures = measure(samples)
     assert figures["F1"] > floor
     assert_honest(figures)
-    assert measure(samples[::6], cameras="moving")["Calibration error"] < 8  # of 1,300 boxes
+    assert measure(samples[::6], cameras="moving")["ECE"] < 8  # of 1,300 boxes
 
 
 def test_a_labelled_rig_is_no_surer_than_its_labels_allow(shared):
