@@ -1,7 +1,6 @@
 """Every instance pair of a split, with the groups that the paper's breakdowns put it in."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -10,14 +9,11 @@ from mmmcia.association.epipolar import epipolar_distances, view_angles
 from mmmcia.association.matching import match_views
 from mmmcia.association.scores import FalseGroup, Ranking, count_right_ids
 from mmmcia.structures import Scene
-from mmmcia.utils.blocks import blocks
 from mmmcia.utils.settings import one_blas_thread
-
-_PAIRS_AT_ONCE = 2**20
 
 
 class InstancePairs:
-    """Eight bytes a pair, in one flat array.
+    """The distances between boxes of different views, for all scenes, in one flat float64 array.
 
     A *run* is one box against all boxes of one later view. Every breakdown keeps a run together, so
     groups are stored by the run.
@@ -31,10 +27,9 @@ class InstancePairs:
         totals = [(len(s) ** 2 - sum(len(view) ** 2 for view in s.views)) // 2 for s in scenes]
         self.starts = np.cumsum([0, *totals])
         self.distances = np.empty(self.starts[-1])
-        # About half of a scene's time is spent outside the interpreter's lock, so two threads fill it.
-        with one_blas_thread, ThreadPoolExecutor(2) as pool:
+        with one_blas_thread:
             jobs = zip(range(len(scenes)), embeddings, strict=True)
-            runs = list(pool.map(lambda job: self._add(job[0], job[1], distance, esc), jobs))
+            runs = [self._add(index, embedding, distance, esc) for index, embedding in jobs]
         self.true, self.angles, self.run_lengths, self.run_view_pairs = map(
             np.concatenate, zip(*runs, strict=True)
         )
@@ -86,8 +81,7 @@ class InstancePairs:
         group = run_groups.astype(np.min_scalar_type(no_group)).repeat(self.run_lengths)
         group_of_true = group[self.true]
         group[self.true] = no_group
-        largest = int(np.bincount(run_groups, self.run_lengths).max())
-        return self.distances[self.true], group_of_true, _picked(self.distances, group, numbers, largest)
+        return self.distances[self.true], group_of_true, ((n, self.distances[group == n]) for n in numbers)
 
     def match(self, scale: float) -> np.ndarray:
         """(view pairs, 2): right ids and all ids, after matching on distances divided by ``scale``."""
@@ -98,18 +92,6 @@ class InstancePairs:
             square[views[:, None] < views] = distances / scale
             counts.append(count_right_ids(scene, codes, *match_views(square, scene.offsets)))
         return np.concatenate(counts)
-
-
-def _picked(values: np.ndarray, group: np.ndarray, numbers: list[int], largest: int) -> Iterator[FalseGroup]:
-    """Each group's values, written over the last group's: new memory costs more than the picking."""
-    shared = np.empty(largest)
-    for number in numbers:
-        end = 0
-        for span in blocks(len(values), _PAIRS_AT_ONCE):
-            block = values[span][group[span] == number]
-            shared[end : end + len(block)] = block
-            end += len(block)
-        yield number, shared[:end]
 
 
 def _runs(scene: Scene) -> np.ndarray:

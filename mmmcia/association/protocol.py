@@ -5,7 +5,6 @@ and cannot serve one live scene: that is the solver's job.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -48,10 +47,7 @@ def score_association(
     scale = 1.0 if esc else max(float(np.percentile(pairs.distances, 95)), 1e-30)
     levels = {level: np.isin([s.name for s in scenes], names) for level, names in (difficulty or {}).items()}
     bins = np.nan_to_num(np.ceil(pairs.angles / _ANGLE_BIN).clip(1)).astype(int)  # 0 without calibration
-    with ThreadPoolExecutor(1) as pool:  # halves of about equal length, in which sorts overlap Python's work
-        ranked_bins, matched = pool.submit(_rank_bins, pairs, bins), pool.submit(pairs.match, scale)
-        overall, details = _rank(pairs, levels)
-    counts = matched.result()
+    (overall, details), counts = _rank(pairs, levels), pairs.match(scale)
     scores: dict[str, Any] = {
         **overall,
         **ipaa_scores(counts),
@@ -65,7 +61,7 @@ def score_association(
         scores["by_difficulty"][level] |= ipaa_scores(counts[chosen[pairs.scene_of_view_pair]])
     if by_angle := {
         f"{(k - 1) * _ANGLE_BIN}-{k * _ANGLE_BIN}": group | ipaa_scores(counts[bins == k])
-        for k, group in ranked_bins.result().items()
+        for k, group in _rank_bins(pairs, bins).items()
     }:
         scores["by_angle"] = _normalised(by_angle, by_angle.get(f"0-{_ANGLE_BIN}"))
     return scores

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from mmmcia.structures import Scene
-from mmmcia.utils.blocks import blocks
 
 Scores = dict[str, float | None]
 FalseGroup = tuple[int, np.ndarray]  # a group's number, and the distances of its false pairs
 IPAA_LEVELS = (100, 90, 80)
-_LIMITS_AT_ONCE = 2**14
 
 
 def percent(part: float, whole: float) -> float | None:
@@ -34,7 +32,9 @@ class Ranking:
         self.errors, self.false = {}, {}
         for number, false in false_groups:
             false.sort()
-            self.errors[number] = _counts_up_to(self.true, false)
+            self.errors[number] = false.searchsorted(self.true, "right").astype(
+                np.min_scalar_type(len(false))
+            )
             self.false[number] = len(false)
         self.groups = np.array(list(self.false))
 
@@ -57,17 +57,6 @@ class Ranking:
             "AP": percent(precision.sum(), len(precision)),
             "FPR-95": percent(errors[at_95], sum(self.false[number] for number in groups)),
         }
-
-
-def _counts_up_to(limits: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """``values.searchsorted(limits, "right")``. Both ascend, so a block of limits searches a short part."""
-    counts, low = np.empty(len(limits), np.min_scalar_type(len(values))), 0
-    for span in blocks(len(limits), _LIMITS_AT_ONCE):
-        block = limits[span]
-        high = int(values.searchsorted(block[-1], "right"))
-        counts[span] = low + values[low:high].searchsorted(block, "right")
-        low = high
-    return counts
 
 
 def count_right_ids(scene: Scene, codes: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:

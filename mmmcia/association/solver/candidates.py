@@ -175,7 +175,7 @@ def _information_without(
     Each box is weighted by how well it agrees with its whole object.
     """
     equations, variances = (x.take(objects.boxes, axis=-1) for x in (problem.equations, problem.variances))
-    states = problem.setup.states(objects.sum(information(equations, 1 / variances)))[0]
+    states = problem.setup.mean_states(objects.sum(information(equations, 1 / variances)))
     errors = residuals(equations, states.take(objects.owner, axis=1))
     own = information(equations, robust_precisions(errors, variances, problem.boxes.config))
     total = objects.sum(own)

@@ -11,7 +11,7 @@ from mmmcia.association.solver.setup import (
     box_matrices,
     damped,
     robust_precisions,
-    solve_and_invert,
+    solved,
 )
 
 _FOCAL_WEIGHT = 0.3  # of the one constraint that needs the focal length, which is a guess
@@ -53,7 +53,7 @@ def map_positions(
     normal = np.einsum("ain,ajn->ijn", rows, np.concatenate([rows, targets[:, None]], axis=1))
     sums = np.array([np.bincount(labels[used], entry, len(boxes)) for entry in normal.reshape(6, -1)], float)
     positions, placed = np.full((len(boxes), 2), np.nan), sums[0].nonzero()[0]
-    positions[placed] = solve_and_invert(sums.take(placed, axis=1).reshape(2, 3, -1))[0].T + origin
+    positions[placed] = solved(sums.take(placed, axis=1).reshape(2, 3, -1)).T + origin
     return positions
 
 

@@ -79,7 +79,14 @@ class Setup:
 
         ``information`` (4, 5, K) is summed over each object's boxes. ``prior_weight`` (K,) scales the prior.
         """
-        return solve_and_invert(information + prior_weight * self._prior_information)
+        systems = information + prior_weight * self._prior_information
+        inverses = np.linalg.inv(damped(systems[:, :4].transpose(2, 0, 1), 1e-13))
+        covariances = np.ascontiguousarray(inverses.transpose(1, 2, 0))
+        return np.einsum("ijk,jk->ik", covariances, systems[:, 4]), covariances
+
+    def mean_states(self, information: np.ndarray) -> np.ndarray:
+        """The means of `states` alone, which are quicker to find."""
+        return solved(information + self._prior_information)
 
     @cached_property
     def _prior_information(self) -> np.ndarray:
@@ -133,21 +140,10 @@ def robust_precisions(residuals: np.ndarray, variances: np.ndarray, config: Solv
     return np.array([centre, centre, np.minimum(centre, (degrees + 1) / (degrees + size))]) / variances
 
 
-def solve_and_invert(systems: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Solutions (d, K) and inverses (d, d, K) of augmented positive definite ``systems`` (d, d + 1, K).
-
-    This is Gauss–Jordan elimination, in place, on all K at once: `numpy.linalg.inv` calls LAPACK for each.
-    """
-    size = len(systems)
-    systems.reshape(size * (size + 1), -1)[:: size + 2] *= 1 + 1e-13  # the diagonal, as in `damped`
-    for axis in range(size):
-        column = systems[:, axis].copy()
-        systems[:, axis] = 0
-        systems[axis, axis] = 1
-        row = systems[axis] / column[axis]
-        systems -= column[:, None] * row
-        systems[axis] = row
-    return systems[:, size], systems[:, :size]
+def solved(systems: np.ndarray) -> np.ndarray:
+    """(d, K) solutions of the augmented normal equations ``systems`` (d, d + 1, K)."""
+    stacked = systems.transpose(2, 0, 1)
+    return np.linalg.solve(damped(stacked[:, :, :-1], 1e-13), stacked[:, :, -1:])[:, :, 0].T
 
 
 def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -157,7 +153,7 @@ def apply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def damped(normal: np.ndarray, share: float = 1e-9) -> np.ndarray:
     """Positive semi-definite (…, d, d) matrices made invertible, whatever the units of their axes."""
-    normal = normal.copy()
+    normal = normal.copy(order="K")
     diagonal = np.einsum("...ii->...i", normal)
     diagonal += share * diagonal + 1e-30
     return normal

@@ -19,7 +19,6 @@ from mmmcia.association.solver.setup import (
     box_matrices,
     hidden_variance,
     robust_precisions,
-    solve_and_invert,
 )
 from mmmcia.association.solver.simulation import simulate
 from mmmcia.association.solver.solve import group
@@ -113,17 +112,6 @@ def test_mutual_neighbours_equal_a_loop():
         and (nearest(box, boxes.view[other]), nearest(other, boxes.view[box])) == (other, box)
     }
     assert expected and set(zip(*mutual_neighbours(boxes), strict=True)) == expected
-
-
-def test_stacked_elimination_equals_lapack():
-    random = np.random.default_rng(0)
-    roots = random.normal(size=(50, 4, 6)) * [[1], [1e4], [1e-3], [1]]
-    matrices, targets = roots @ roots.transpose(0, 2, 1), random.normal(size=(50, 4, 1))
-    solutions, inverses = solve_and_invert(
-        np.concatenate([matrices, targets], axis=2).transpose(1, 2, 0).copy()
-    )
-    np.testing.assert_allclose(solutions.T, np.linalg.solve(matrices, targets)[:, :, 0], rtol=1e-7)
-    np.testing.assert_allclose(inverses.transpose(2, 0, 1), np.linalg.inv(matrices), rtol=1e-7)
 
 
 def test_a_candidate_is_its_object_without_the_view():
