@@ -5,8 +5,8 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-_STEPS = 1000
-_CUT = 700
+_STEPS = 1000  # the authors truncate distances to thousandths
+_CUT = 700  # in those steps
 
 
 def match_views(distances: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

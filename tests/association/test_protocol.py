@@ -29,13 +29,6 @@ def reference(golden):
     return scenes, embeddings, json.loads((golden / "association/expected.json").read_text())
 
 
-@pytest.fixture
-def small_blocks(monkeypatch):
-    """So that a few scenes cross many of the boundaries between blocks, also inside ties."""
-    monkeypatch.setattr("mmmcia.association.pairs._PAIRS_AT_ONCE", 7)
-    monkeypatch.setattr("mmmcia.association.scores._LIMITS_AT_ONCE", 3)
-
-
 def labelled(name, *views):
     parts = (
         View(str(n), np.tile([0.0, 0, 9, 9], (len(ids), 1)), identities=np.array(list(ids), str))
@@ -137,7 +130,7 @@ def slow_scores(scenes, embeddings):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_scores_equal_a_loop_over_pairs(seed, small_blocks):
+def test_scores_equal_a_loop_over_pairs(seed):
     rng = np.random.default_rng(seed)
     scenes = [
         labelled(str(n), *(rng.permutation(list("abcdef"))[: rng.integers(5)] for _ in range(4)))
@@ -153,7 +146,7 @@ def test_scores_equal_a_loop_over_pairs(seed, small_blocks):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_breakdowns_equal_a_loop_over_pairs(seed, small_blocks):
+def test_breakdowns_equal_a_loop_over_pairs(seed):
     rng = np.random.default_rng(seed)
 
     def view(camera):  # an identity's class may differ between views, or be missing

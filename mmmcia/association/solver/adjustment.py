@@ -232,7 +232,7 @@ class Adjustment:
         self._adopt(replace(self.setup, cameras=cameras * self.setup.known[:, None, None]))
 
 
-def adjusted(
+def bundle_adjusted(
     problem: Problem,
     labels: np.ndarray,
     steps: int,

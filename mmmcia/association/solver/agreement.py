@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mmmcia.association.solver.config import SolverConfig
-from mmmcia.association.solver.evidence import against_anywhere, at_another_moment
+from mmmcia.association.solver.evidence import evidence_over_uniform, permuted_evidence
 from mmmcia.association.solver.grouping import Grouping
 
 
@@ -22,9 +22,9 @@ class Agreement:
     @classmethod
     def of(cls, grouping: Grouping) -> "Agreement":
         boxes, candidates = grouping.problem.boxes, grouping.candidates
-        fit = against_anywhere(grouping)
+        fit = evidence_over_uniform(grouping)
         weights = boxes.novelty * np.isfinite(fit)
-        values = np.nan_to_num(fit), np.nan_to_num(fit - at_another_moment(grouping)), 1
+        values = np.nan_to_num(fit), np.nan_to_num(fit - permuted_evidence(grouping)), 1
         seen = candidates.in_sight * boxes.novelty[candidates.label]
         expected = np.bincount(candidates.image, seen, boxes.counts.size).reshape(boxes.counts.shape)
         fits, gains, sightings = (boxes.per_image(value * weights) for value in values)

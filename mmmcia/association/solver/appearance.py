@@ -103,7 +103,7 @@ def unlabelled_scale(boxes: Boxes) -> tuple[Scale | None, float]:
     return (neutral, slope * (least + (1 - least) * strength)), strength
 
 
-def says_nothing(samples: Sequence[Sample]) -> bool:
+def views_share_nothing(samples: Sequence[Sample]) -> bool:
     """Whether boxes look no more like their own scene's other views than like another scene's.
 
     Some box is always the nearest, so one small scene cannot show that its views share nothing. Many can,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmmcia.association.solver.adjustment import Adjustment, adjusted
+from mmmcia.association.solver.adjustment import Adjustment, bundle_adjusted
 from mmmcia.association.solver.boxes import Boxes, Sample, arrange, optics_of
 from mmmcia.association.solver.config import SolverConfig
 from mmmcia.association.solver.geometry import Geometry, Positions, Start
@@ -32,7 +32,7 @@ class CalibratedGeometry(Geometry):
 
     def refine(self, problem: Problem, labels: np.ndarray) -> Setup:
         if not problem.boxes.upright:
-            return adjusted(problem, labels, 2, free_cameras=False)
+            return bundle_adjusted(problem, labels, 2, free_cameras=False)
         # A few people show their ground less well than their feet on z = 0 do.
         if len(fit := Adjustment(problem, labels)):
             fit.reweigh()

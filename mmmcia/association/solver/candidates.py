@@ -158,8 +158,10 @@ def candidates_for(
 
     if boxes.has_scores:
         scores = np.where(present, boxes.log_scores[members], -np.inf)
-        second, best = np.sort(np.vstack([scores, np.full((2, len(objects)), -np.inf)]), axis=0)[-2:]
-        found.log_score = np.where(scores == best, second, best)[view, index].astype(np.float32)
+        runner_up, highest = np.sort(np.vstack([scores, np.full((2, len(objects)), -np.inf)]), axis=0)[-2:]
+        found.log_score = np.asarray(np.where(scores == highest, runner_up, highest))[view, index].astype(
+            np.float32
+        )
     if boxes.classes is not None:
         found.classes = np.where(present, boxes.classes[members], -1).max(axis=0)[index]
     if problem.affinity is not None:

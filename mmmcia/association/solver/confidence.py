@@ -5,14 +5,14 @@ from scipy.special import expit
 
 from mmmcia.association.solver.appearance import same_object, unlabelled_scale
 from mmmcia.association.solver.cues import Cues, weighted_sum
-from mmmcia.association.solver.evidence import against_anywhere
+from mmmcia.association.solver.evidence import evidence_over_uniform
 from mmmcia.association.solver.grouping import Grouping
 from mmmcia.association.solver.weights import SolverWeights
 
-_SUPPORTED = 3.0  # more log evidence a box says no more of its camera
-_ROOM = 3.0, 4.0  # log of the boxes that would fill a view's occupied part: from a dense crowd to ample
-_ALIKE = 0.5  # log evidence a box by which appearance confirms the cameras
-_EXACT = 4.0  # log evidence a box that wrong cameras seldom reach, however dense the crowd
+# Log evidence for each box: from which it says no more of a camera, from which appearance confirms the
+# cameras, and which wrong cameras seldom reach, however dense the crowd.
+_MOST_EVIDENCE, _CONFIRMING_LIKENESS, _EXACT_FIT = 3.0, 0.5, 4.0
+_LOG_SPARSITY_RANGE = 3.0, 4.0  # from a dense crowd to ample room
 
 
 def grouped_rightly(object_ids: np.ndarray, identities: np.ndarray) -> np.ndarray:
@@ -34,13 +34,12 @@ def calibration_error(stated: np.ndarray, right: np.ndarray, bins: int = 10) -> 
 
 
 def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
-    """(N,) arrays by name. ``evidence`` (V, S) is that for each image's camera."""
-    problem, candidates, labels, sizes = (
-        grouping.problem,
-        grouping.candidates,
-        grouping.labels,
-        grouping.sizes,
-    )
+    """(N,) inputs of the confidence's logistic models, by the names that stored weights use.
+
+    ``evidence`` (V, S) is the log evidence for each image's camera; "support" is that for each box.
+    """
+    problem, candidates = grouping.problem, grouping.candidates
+    labels, sizes = grouping.labels, grouping.sizes
     boxes, alone, vacant = problem.boxes, sizes == 1, candidates.own_box < 0
     # With neither a camera nor appearance, a box stands alone for no reason.
     own = grouping.margins * (problem.located | (problem.affinity is not None))
@@ -51,7 +50,7 @@ def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
     def object_mean(values: np.ndarray) -> np.ndarray:
         return np.bincount(labels, values)[labels] / sizes
 
-    support = np.clip(evidence / np.maximum(boxes.counts, 1), 0, _SUPPORTED).ravel()[boxes.image]
+    per_box = np.clip(evidence / np.maximum(boxes.counts, 1), 0, _MOST_EVIDENCE).ravel()[boxes.image]
     missed = np.log1p(np.bincount(candidates.label, candidates.in_sight & vacant, len(labels))[labels])
     cues = {
         "bias": np.ones(len(labels)),
@@ -64,7 +63,7 @@ def confidence_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
         "detected": np.full(len(labels), boxes.has_scores),  # a detector also merges and splits people
         "scene_missed": scene_mean(missed),
         # Wrong cameras can agree with each other, but they leave the scene as a whole poorly explained.
-        "support": np.minimum(support, scene_mean(support)),
+        "support": np.minimum(per_box, scene_mean(per_box)),
         "unregistered": scene_mean(~problem.located),
     }
     if not problem.located.all():
@@ -102,24 +101,23 @@ def camera_cues(grouping: Grouping, evidence: np.ndarray) -> Cues:
     """(V,) arrays by name, about the cameras that were estimated from one scene."""
     problem, boxes = grouping.problem, grouping.problem.boxes
     counts, located = np.maximum(boxes.counts[:, 0], 1), max(np.count_nonzero(problem.located), 1)
-    own, fit = evidence[:, 0] / counts, np.nansum(against_anywhere(grouping)) / located
+    own, fit = evidence[:, 0] / counts, np.nansum(evidence_over_uniform(grouping)) / located
     cues = {
         "bias": 1,
         "fit": fit,  # how tightly the boxes fit the cameras
-        "exact": max(fit - _EXACT, 0),
+        "exact": max(fit - _EXACT_FIT, 0),
         "encoder": unlabelled_scale(boxes)[1],
         "likeness": evidence.sum() / located - fit,  # and whether their matches look alike: a second witness
         "lag": np.minimum(own - evidence.sum() / located, 0),
         "whole": np.sum(grouping.sizes * problem.located) / located / max(np.count_nonzero(boxes.counts), 1),
         "views": np.log(max(problem.has_camera.sum(), 1)),
-        "room": np.clip(
-            np.log(boxes.sparsity).sum() / max(len(boxes), 1), *_ROOM
-        ),  # a dense crowd fits many cameras
+        # A dense crowd fits many cameras.
+        "room": np.clip(np.log(boxes.sparsity).sum() / max(len(boxes), 1), *_LOG_SPARSITY_RANGE),
     }
     return {name: np.broadcast_to(value, counts.shape) for name, value in cues.items()}
 
 
-def _succession(grouping: Grouping) -> float:
+def _rule_of_succession(grouping: Grouping) -> float:
     """How far what was fitted to the grouping's own matches can be trusted, by Laplace's rule."""
     matches = np.count_nonzero(grouping.labels != np.arange(len(grouping.labels)))
     return float((matches + 1) / (matches + 2))
@@ -128,9 +126,9 @@ def _succession(grouping: Grouping) -> float:
 def camera_trust(grouping: Grouping, evidence: np.ndarray, weights: SolverWeights) -> np.ndarray:
     """(V, 1) the probability that each camera that was estimated from one scene is right."""
     cues = camera_cues(grouping, evidence)
-    confirmed = (cues["likeness"] > _ALIKE) | (cues["exact"] > 0)
+    confirmed = (cues["likeness"] > _CONFIRMING_LIKENESS) | (cues["exact"] > 0)
     ceiling = np.where(confirmed, 1, grouping.problem.boxes.config.unconfirmed_confidence)
-    ceiling = np.minimum(ceiling, _succession(grouping))
+    ceiling = np.minimum(ceiling, _rule_of_succession(grouping))
     return np.minimum(expit(weighted_sum(cues, weights.camera_confidence)), ceiling)[:, None]
 
 
@@ -152,7 +150,7 @@ def confidence(
     )
     located = stated * own * (1 - (grouping.sizes <= 2) * np.maximum(own - least[boxes.scene], 0) / 2)
     if weights.distance_scale is None:
-        stated = np.minimum(stated * boxes.config.unconfirmed_confidence, _succession(grouping))
+        stated = np.minimum(stated * boxes.config.unconfirmed_confidence, _rule_of_succession(grouping))
     stated = np.where(problem.located, located, stated)
     # The boxes of a single view can only stand alone.
     return np.where(np.count_nonzero(boxes.counts, axis=0)[boxes.scene] < 2, 1, stated)

@@ -18,7 +18,7 @@ Cues = dict[str, np.ndarray]
 
 def weighted_sum(cues: Cues, weights: Mapping[str, float]) -> np.ndarray:
     """The cues that have no weight, and the weights that have no cue, count as zero."""
-    total = np.zeros((), np.float32)
+    total: np.ndarray = np.zeros((), np.float32)
     for name, cue in cues.items():
         if weight := weights.get(name):
             total = total + (cue if weight == 1 else weight * cue)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmmcia.association.solver.adjustment import adjusted
+from mmmcia.association.solver.adjustment import bundle_adjusted
 from mmmcia.association.solver.appearance import per_view
 from mmmcia.association.solver.boxes import Boxes
 from mmmcia.association.solver.candidates import candidates_for
@@ -28,7 +28,7 @@ class EstimatedGeometry(Geometry):
         return register_views(boxes, affinity, weights, boxes.config.draws)
 
     def refine(self, problem: Problem, labels: np.ndarray) -> Setup:
-        return adjusted(problem, labels, problem.boxes.config.adjustment_steps, free_cameras=True)
+        return bundle_adjusted(problem, labels, problem.boxes.config.adjustment_steps, free_cameras=True)
 
     def trust(self, grouping: Grouping, evidence: np.ndarray, weights: SolverWeights) -> np.ndarray:
         return camera_trust(grouping, evidence, weights)
@@ -114,7 +114,7 @@ def _extend(
     attempt: int,
     hints: np.ndarray | None = None,
 ) -> tuple[Problem, np.ndarray]:
-    """Try each view without a camera once, the most like those that have one first."""
+    """Try once to register and place each view without a camera. The most alike go first."""
     boxes, config, waiting = problem.boxes, problem.boxes.config, ~problem.setup.known
     tight = boxes.counts.shape[1] > 1 and attempt % 3 != 2  # every third attempt allows for rough boxes
     tolerance = config.tight_tolerances if tight else config.loose_tolerances
@@ -123,7 +123,7 @@ def _extend(
         known, images = problem.setup.known, np.zeros(boxes.counts.shape, bool)
         ranked = np.where(waiting, -likeness[known].sum(axis=0), np.inf).argsort(kind="stable")
         # Where the first attempt has failed, each view gets all the evidence that earlier ones can give.
-        size = 1 if attempt else wave_size(problem, np.count_nonzero(known))
+        size = 1 if attempt else wave_size(problem, int(known.sum()))
         wave = ranked[: min(size, np.count_nonzero(waiting))]
         waiting[wave], images[wave] = False, True
         candidates = candidates_for(problem, labels, images, without_camera=True)

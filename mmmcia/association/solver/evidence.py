@@ -1,4 +1,4 @@
-"""How well a camera explains its boxes, as log-likelihood ratios against three rivals."""
+"""Log evidence for a camera: how much better it explains its boxes than a model without it does."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ def prior_odds(candidates: Candidates) -> np.ndarray:
     return odds * np.exp(candidates.mean_affinity)
 
 
-def against_appearance(grouping: Grouping) -> np.ndarray:
+def evidence_over_appearance(grouping: Grouping) -> np.ndarray:
     """(V, S) log of how much better camera and matches explain each image than appearance alone does."""
     candidates, config = grouping.candidates, grouping.problem.boxes.config
     odds = prior_odds(candidates)
@@ -29,7 +29,7 @@ def against_appearance(grouping: Grouping) -> np.ndarray:
     return grouping.problem.boxes.per_image(values)
 
 
-def against_anywhere(grouping: Grouping) -> np.ndarray:
+def evidence_over_uniform(grouping: Grouping) -> np.ndarray:
     """(N,) log of how much likelier each box is where the other views' objects fall than anywhere.
 
     Half of all boxes are expected to show one of those objects. Neither appearance nor the box's own match
@@ -38,8 +38,8 @@ def against_anywhere(grouping: Grouping) -> np.ndarray:
     return _mixture(grouping.candidates, grouping.log_ratios)
 
 
-def at_another_moment(grouping: Grouping) -> np.ndarray:
-    """(N,) `against_anywhere` with the objects of a distant scene: what any camera gets by chance.
+def permuted_evidence(grouping: Grouping) -> np.ndarray:
+    """(N,) `evidence_over_uniform` with the objects of a distant scene: what any camera gets by chance.
 
     This is a permutation test. A crowd or a parked car fits both moments alike, and so proves nothing.
     """

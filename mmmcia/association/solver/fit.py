@@ -25,7 +25,7 @@ from mmmcia.association.solver.confidence import (
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.cues import Cues, appearance_cues, geometry_cues
 from mmmcia.association.solver.estimated import EstimatedGeometry
-from mmmcia.association.solver.evidence import against_appearance
+from mmmcia.association.solver.evidence import evidence_over_appearance
 from mmmcia.association.solver.geometry import Geometry, NoGeometry
 from mmmcia.association.solver.grouping import FORBIDDEN, Grouping, exchange_losses, scored
 from mmmcia.association.solver.objects import true_labels
@@ -59,7 +59,7 @@ def fit_solver(
     weights = SolverWeights(fit_scale([boxes for boxes, _ in whole], matches, config.scale_pairs))
     cases = []
     for index, sample in enumerate(samples):
-        for turn, variant in enumerate((sample, _thinned(sample, random, config))):
+        for turn, variant in enumerate((sample, _with_gaps(sample, random, config))):
             estimate = embeddings is not None and (not variant[0].calibrated or (index + turn) % 2)
             source = geometry or (EstimatedGeometry() if estimate else CalibratedGeometry())
             cases.append((*_labelled_boxes(variant, source, config), source))
@@ -83,7 +83,7 @@ def fit_solver(
     return weights
 
 
-def design(cues: Cues, model: Mapping[str, float], shape: tuple[int, ...]) -> np.ndarray:
+def design_matrix(cues: Cues, model: Mapping[str, float], shape: tuple[int, ...]) -> np.ndarray:
     """(*shape, cues) in the order of the ``model``'s names; zeros for a cue that is absent."""
     return np.stack([np.broadcast_to(cues.get(name, 0.0), shape) for name in model], axis=-1, dtype=float)
 
@@ -125,7 +125,7 @@ def _selected(sample: Sample, keep: np.ndarray) -> Sample:
     return replace(scene, views=views), None if vectors is None else vectors[keep]
 
 
-def _thinned(sample: Sample, random: np.random.Generator, config: SolverConfig) -> Sample:
+def _with_gaps(sample: Sample, random: np.random.Generator, config: SolverConfig) -> Sample:
     """Fewer views, missed boxes and single-view objects: labels alone seldom show where the cut belongs."""
     scene = sample[0]
     truth, views = scene.codes(), len(scene.views)
@@ -152,16 +152,18 @@ def _exchanges(
         plain = scored(Problem(boxes, affinity, Setup.blank(len(boxes.optics), boxes.config)), weights, truth)
         yield (
             "appearance",
-            _rivals(plain, appearance_cues(plain.candidates), weights.appearance, plain.scores > FORBIDDEN),
+            _exchange_cues(
+                plain, appearance_cues(plain.candidates), weights.appearance, plain.scores > FORBIDDEN
+            ),
         )
     problem = Problem(boxes, affinity, geometry.start(boxes, label_affinities(boxes, truth), weights)[0])
     for _ in range(2):
         problem = replace(problem, setup=geometry.refine(problem, truth))
     grouping = scored(problem, weights, truth)
-    sound = (against_appearance(grouping) > 0).ravel()  # a wrong calibration teaches nothing
+    sound = (evidence_over_appearance(grouping) > 0).ravel()  # a wrong calibration teaches nothing
     if (usable := (grouping.log_ratios > FORBIDDEN) & sound[grouping.candidates.image]).any():
         cues = appearance_cues(grouping.candidates) | geometry_cues(problem, grouping.candidates)
-        yield "geometry", _rivals(grouping, cues, weights.geometry, usable)
+        yield "geometry", _exchange_cues(grouping, cues, weights.geometry, usable)
 
 
 def _outcomes(
@@ -173,19 +175,24 @@ def _outcomes(
     sound = np.ones(len(boxes.optics), bool)
     if isinstance(geometry, EstimatedGeometry):  # a camera is right if most of its boxes are
         sound = 2 * boxes.per_image(right)[:, 0] > boxes.counts[:, 0]
-        rows = design(camera_cues(grouping, evidence), weights.camera_confidence, sound.shape)
+        rows = design_matrix(camera_cues(grouping, evidence), weights.camera_confidence, sound.shape)
         yield "camera_confidence", (rows * np.where(sound, 1, -1)[:, None])[problem.has_camera[:, 0]]
     cues = confidence_cues(grouping, evidence)
     for name, own in (
         ("geometry_confidence", problem.located & sound[boxes.view]),
         ("appearance_confidence", ~problem.located),
     ):
-        yield name, (design(cues, getattr(weights, name), truth.shape) * np.where(right, 1, -1)[:, None])[own]
+        yield (
+            name,
+            (design_matrix(cues, getattr(weights, name), truth.shape) * np.where(right, 1, -1)[:, None])[own],
+        )
 
 
-def _rivals(grouping: Grouping, cues: Cues, model: Mapping[str, float], usable: np.ndarray) -> np.ndarray:
+def _exchange_cues(
+    grouping: Grouping, cues: Cues, model: Mapping[str, float], usable: np.ndarray
+) -> np.ndarray:
     """(m, cues) what the grouping loses by each box's standing alone, and by its nearest exchanges."""
-    values = np.moveaxis(design(cues, model, usable.shape), -1, 0)
+    values = np.moveaxis(design_matrix(cues, model, usable.shape), -1, 0)
     own, lost, regained = map(
         np.array, zip(*(exchange_losses(grouping.candidates, cue) for cue in values), strict=True)
     )
@@ -200,6 +207,7 @@ def _rivals(grouping: Grouping, cues: Cues, model: Mapping[str, float], usable: 
 
 
 def _refitted(weights: SolverWeights, name: str, parts: list[np.ndarray], pull: float) -> SolverWeights:
+    """The weights with the model ``name`` fitted to the rows in ``parts``."""
     model = getattr(weights, name)
     rows = np.concatenate([np.empty((0, len(model))), *parts])
     values = logistic_regression(rows, np.array(list(model.values())), pull)

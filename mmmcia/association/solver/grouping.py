@@ -145,8 +145,8 @@ def place_views(
     problem: Problem, weights: SolverWeights, labels: np.ndarray, views: Iterable[int], images: np.ndarray
 ) -> np.ndarray:
     """Labels with those of the ``images`` (V, S) that belong to ``views`` assigned in that order."""
-    wanted = images.any(axis=1).tolist()
-    waiting, placed = [view for view in views if wanted[view]], 0
+    wanted = set(np.flatnonzero(images.any(axis=1)).tolist())
+    waiting, placed = [view for view in views if view in wanted], 0
     while placed < len(waiting):
         wave = waiting[placed : placed + wave_size(problem, placed)]
         chosen = np.zeros(images.shape, bool)
@@ -216,7 +216,7 @@ def _part(grouping: Grouping, index: np.ndarray) -> Grouping:
     return Grouping(grouping.problem, grouping.labels, grouping.candidates[index], scores, log_ratios)
 
 
-def restarted(grouping: Grouping, weights: SolverWeights, scenes: np.ndarray) -> Grouping:
+def fused_with_restart(grouping: Grouping, weights: SolverWeights, scenes: np.ndarray) -> Grouping:
     """The grouping, with those parts of a second one that score more: a fusion move.
 
     The second starts from the last view, in the ``scenes`` (S,) mask. Two objects whose halves were swapped

@@ -13,9 +13,9 @@ from mmmcia.association.solver.boxes import Boxes, Optics, Sample, arrange
 from mmmcia.association.solver.calibrated import calibrated_setups
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.ground import fitted_homographies, map_positions
-from mmmcia.association.solver.learning import Fit, thinned
+from mmmcia.association.solver.learning import Fit, evenly_sampled
 from mmmcia.association.solver.problem import Problem
-from mmmcia.association.solver.rig import Rig, certainty_of, pooled
+from mmmcia.association.solver.rig import Rig, certainty_of, pooled_boxes
 from mmmcia.association.solver.weights import SolverWeights
 from mmmcia.structures import Camera, Scene, natural_key
 
@@ -66,7 +66,9 @@ def merged(parts: Iterable[Sequence[CameraHealth]]) -> list[CameraHealth]:
 
 def calibration_evidence(scenes: Sequence[Scene], config: SolverConfig = DEFAULT_CONFIG) -> float:
     """The log evidence for the scenes' calibration in a sample of their boxes."""
-    boxes = pooled(thinned(((scene, None) for scene in scenes), config.diagnosed), config, calibrated=True)
+    boxes = pooled_boxes(
+        evenly_sampled(((scene, None) for scene in scenes), config.diagnosed), config, calibrated=True
+    )
     return float(learning.from_calibration(boxes, SolverWeights()).agreement.fit.sum())
 
 
@@ -82,27 +84,27 @@ class Audit:
 
 def audit(samples: Sequence[Sample], rig: Rig, weights: SolverWeights, config: SolverConfig) -> Audit:
     """Seek the cameras that lag afresh, and compare."""
-    boxes = rig.arrange(thinned(samples, config.searched), config)
+    boxes = rig.arrange(evenly_sampled(samples, config.searched), config)
     fit = learning.regrouped(Problem(boxes, None, rig.setup_for(boxes)), weights)
     before, problem = fit.agreement, fit.grouping.problem
     present = problem.setup.known & problem.boxes.counts.any(axis=1)
     best = fit
     if before.sightings.sum(axis=1).max(initial=0) >= config.refitted_sightings:
-        best = learning.recovered(fit, weights)
+        best = learning.best_alternative(fit, weights)
     old = before.each(before.gain)
     wrong = present & best.agreement.holds & (best.agreement.net > config.moved_ratio * np.maximum(old, 0))
-    wrong = _blamed(fit, wrong, present, weights)
+    wrong = _without_victims(fit, wrong, present, weights)
     chance = (old < config.least_agreement / 2) & (before.each(before.fit) < config.convincing_evidence / 2)
     overlap = np.minimum(before.sightings, before.expected).sum(axis=1) >= config.stretch_sightings
     return Audit(
         fit,
-        _mended(rig, best, wrong, weights) if wrong.any() else rig,
+        _with_new_cameras(rig, best, wrong, weights) if wrong.any() else rig,
         wrong,
         present & chance & overlap & ~wrong,
     )
 
 
-def _blamed(fit: Fit, wrong: np.ndarray, present: np.ndarray, weights: SolverWeights) -> np.ndarray:
+def _without_victims(fit: Fit, wrong: np.ndarray, present: np.ndarray, weights: SolverWeights) -> np.ndarray:
     """One wrong camera spoils the others' agreement too, so clear those that recover without the worst."""
     agreement, problem = fit.agreement, fit.grouping.problem
     if wrong.sum() > 1 and present.sum() > 2:
@@ -114,9 +116,9 @@ def _blamed(fit: Fit, wrong: np.ndarray, present: np.ndarray, weights: SolverWei
     return wrong
 
 
-def _mended(rig: Rig, fit: Fit, wrong: np.ndarray, weights: SolverWeights) -> Rig:
+def _with_new_cameras(rig: Rig, fit: Fit, wrong: np.ndarray, weights: SolverWeights) -> Rig:
     """The rig with the cameras of ``fit``, on the old map as far as the cameras that still hold give it."""
-    fit = learning.polished(fit, weights)
+    fit = learning.with_best_camera_model(fit, weights)
     problem, labels = fit.grouping.problem, fit.grouping.labels
     optics, extra = problem.boxes.optics, len(problem.boxes.optics) - len(rig.optics)
     to_map = np.concatenate([rig.to_map, np.zeros((extra, 3, 3))]) * ~wrong[:, None, None]
@@ -139,7 +141,7 @@ def diagnosis(
     """
     boxes, samples = (
         fit.grouping.problem.boxes,
-        [(scene, None) for scene, _ in thinned(samples, config.diagnosed)],
+        [(scene, None) for scene, _ in evenly_sampled(samples, config.diagnosed)],
     )
 
     def arranged(change: dict[int, Camera]) -> Boxes:
@@ -153,7 +155,8 @@ def diagnosis(
         """The log evidence after one grouping, with nothing refitted."""
         own = arranged(mistake[0])
         return max(
-            np.nansum(learning.first_fit(Problem(own, None, s), weights)) for s in calibrated_setups(own)
+            np.nansum(learning.evidence_without_refit(Problem(own, None, s), weights))
+            for s in calibrated_setups(own)
         )
 
     found: dict[str, str] = {}

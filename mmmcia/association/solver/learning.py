@@ -6,13 +6,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from mmmcia.association.solver.adjustment import adjusted
+from mmmcia.association.solver.adjustment import bundle_adjusted
 from mmmcia.association.solver.agreement import Agreement
 from mmmcia.association.solver.appearance import affinities, label_affinities, unlabelled_scale
 from mmmcia.association.solver.boxes import Boxes, Sample
 from mmmcia.association.solver.calibrated import calibrated_setups
 from mmmcia.association.solver.estimated import register_again, register_views
-from mmmcia.association.solver.evidence import against_anywhere
+from mmmcia.association.solver.evidence import evidence_over_uniform
 from mmmcia.association.solver.grouping import Grouping, place_rest, scored, settle
 from mmmcia.association.solver.objects import canonical, unplaced
 from mmmcia.association.solver.problem import Problem
@@ -41,7 +41,7 @@ class Fit:
         return Agreement.of(self.grouping)
 
 
-def thinned(samples: Iterable[Sample], limits: tuple[int, int]) -> list[Sample]:
+def evenly_sampled(samples: Iterable[Sample], limits: tuple[int, int]) -> list[Sample]:
     """Evenly spaced samples without their pixels, within ``limits`` of scenes and boxes. Reads them once.
 
     A camera that those miss keeps its first scene as well.
@@ -68,13 +68,15 @@ def thinned(samples: Iterable[Sample], limits: tuple[int, int]) -> list[Sample]:
     return [kept[index] for index in sorted(kept)]
 
 
-def first_fit(problem: Problem, weights: SolverWeights) -> np.ndarray:
-    """(N,) `against_anywhere` once each view has been placed: a quick test of a set-up."""
-    return against_anywhere(scored(problem, weights, place_rest(problem, weights, unplaced(problem.boxes))))
+def evidence_without_refit(problem: Problem, weights: SolverWeights) -> np.ndarray:
+    """(N,) `evidence_over_uniform` once each view has been placed: a quick test of a set-up."""
+    return evidence_over_uniform(
+        scored(problem, weights, place_rest(problem, weights, unplaced(problem.boxes)))
+    )
 
 
 def regrouped(problem: Problem, weights: SolverWeights) -> Fit:
-    """The boxes grouped afresh, with an encoder's say taken from the matches that geometry confirms."""
+    """The boxes grouped afresh, with the scale of distances fitted to the matches that geometry gives."""
     labels = place_rest(problem, weights, unplaced(problem.boxes))
     problem = replace(problem, affinity=verified_affinities(problem, labels))
     return Fit(settle(problem, weights, labels))
@@ -91,7 +93,7 @@ def refitted(
     """Alternate between bundle adjustment and grouping afresh, which keeps no old mistake."""
     fewest = problem.boxes.config.refitted_sightings if parallax else 4
     adjust = partial(
-        adjusted, steps=_STEPS, free_cameras=free_cameras, parallax=parallax, fewest_boxes=fewest
+        bundle_adjusted, steps=_STEPS, free_cameras=free_cameras, parallax=parallax, fewest_boxes=fewest
     )
     settled = False
     for remaining in reversed(range(rounds)):
@@ -110,9 +112,9 @@ def from_labels(boxes: Boxes, truth: np.ndarray) -> Setup:
     fits = []
     for stage in ("planar", "parallax", "warp") if setup.known.any() else ():
         setup = replace(setup, warp=Warp.none(boxes.frames)) if stage == "warp" else setup
-        setup = adjusted(Problem(boxes, None, setup), truth, _LABELLED_STEPS, True, stage != "planar")
+        setup = bundle_adjusted(Problem(boxes, None, setup), truth, _LABELLED_STEPS, True, stage != "planar")
         fits.append(Fit(scored(Problem(boxes, None, replace(setup, camera_covariance=None)), weights, truth)))
-    return _simplest_good(fits[1:]).setup if fits else setup
+    return _best_after_penalty(fits[1:]).setup if fits else setup
 
 
 def from_calibration(boxes: Boxes, weights: SolverWeights, rounds: int = 3) -> Fit:
@@ -165,7 +167,7 @@ def repaired(fit: Fit, weights: SolverWeights, attempt: int = 1, hints: np.ndarr
         labels = settle(
             rest, weights, canonical(np.where(lags[rest.boxes.view], -1, fit.grouping.labels))
         ).labels
-        rest = replace(rest, setup=adjusted(rest, labels, _STEPS, free_cameras=False))
+        rest = replace(rest, setup=bundle_adjusted(rest, labels, _STEPS, free_cameras=False))
         setup, labels = register_again(
             rest, weights, labels, rest.boxes.config.pooled_draws // 2, attempt, hints
         )
@@ -178,7 +180,7 @@ def repaired(fit: Fit, weights: SolverWeights, attempt: int = 1, hints: np.ndarr
     return fit
 
 
-def recovered(fit: Fit, weights: SolverWeights) -> Fit:
+def best_alternative(fit: Fit, weights: SolverWeights) -> Fit:
     """The best cameras near the fit's or, for those that lag, anywhere."""
     problem, config = fit.grouping.problem, fit.agreement.config
     loose = replace(problem, setup=replace(fit.setup, noise=np.maximum(fit.setup.noise, config.planar_noise)))
@@ -189,7 +191,7 @@ def recovered(fit: Fit, weights: SolverWeights) -> Fit:
     return max(best, search(problem.boxes, weights), key=lambda other: other.agreement.total)
 
 
-def polished(fit: Fit, weights: SolverWeights) -> Fit:
+def with_best_camera_model(fit: Fit, weights: SolverWeights) -> Fit:
     """The fit with free cameras, parallax and a warp, as far as each makes the cameras agree better."""
     fits, boxes = [fit], fit.grouping.problem.boxes
     for warp in (None, Warp.none(boxes.frames)):
@@ -203,10 +205,10 @@ def polished(fit: Fit, weights: SolverWeights) -> Fit:
             last.problem, setup=replace(last.problem.setup, warp=last.problem.setup.warp or warp)
         )
         fits.append(refitted(problem, weights, last.labels, 3))
-    return _simplest_good(fits)
+    return _best_after_penalty(fits)
 
 
-def _simplest_good(fits: list[Fit]) -> Fit:
+def _best_after_penalty(fits: list[Fit]) -> Fit:
     """Of ever more flexible fits, the best once each has paid for what its freedom gains by itself."""
     config = fits[0].agreement.config
     cost = max(

@@ -10,15 +10,15 @@ import numpy as np
 
 from mmmcia.association.solver import learning
 from mmmcia.association.solver.agreement import Agreement
-from mmmcia.association.solver.appearance import affinities, says_nothing, unlabelled_scale
+from mmmcia.association.solver.appearance import affinities, unlabelled_scale, views_share_nothing
 from mmmcia.association.solver.boxes import Sample
 from mmmcia.association.solver.calibrated import CalibratedGeometry
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
-from mmmcia.association.solver.evidence import against_appearance
+from mmmcia.association.solver.evidence import evidence_over_appearance
 from mmmcia.association.solver.geometry import Geometry
 from mmmcia.association.solver.health import CameraHealth, diagnosis
-from mmmcia.association.solver.learning import Fit, thinned
+from mmmcia.association.solver.learning import Fit, evenly_sampled
 from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.rig import Rig, calibrated_sample
 from mmmcia.association.solver.runs import Planner, Stretch
@@ -34,7 +34,7 @@ Cameras = Literal["auto", "fixed", "moving"]
 Source = Literal["calibration", "rig", "learned", "alone"]
 
 _FEWEST_EXAMINED = 10  # boxes; fewer cannot outweigh a calibration
-_SOUND = 0.8  # share of boxes matched, and mean confidence
+_CONVINCING_SHARE = 0.8  # share of boxes matched, and mean confidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,19 +132,22 @@ class _Solver:
         if isinstance(geometry, Rig):
             if count == 1:
                 return [replace(self._alone(window, geometry), source="rig")]
-            return self._given(planner, planner.follow(0, count, geometry, given=True), "rig")
+            return self._solve_stretches(planner, planner.follow(0, count, geometry, given=True), "rig")
         if self.cameras == "fixed":
             self.learned = self.learned or Rig.from_unlabelled(window, weights, config)
-            return self._given(planner, planner.follow(0, count, self.learned, given=True), "learned")
+            return self._solve_stretches(
+                planner, planner.follow(0, count, self.learned, given=True), "learned"
+            )
         stretches = planner.discover(0, count, self.learned)
         self.learned = stretches[-1].rig
-        return self._given(planner, stretches, "learned")
+        return self._solve_stretches(planner, stretches, "learned")
 
     def _calibrated(self, planner: Planner) -> list[Run]:
+        """The runs of a window of scenes that share one calibration, with any mistake in it diagnosed."""
         window, weights, config = planner.samples, self.weights, self.config
         # Where the calibration changes every few scenes, pooling costs far more than it brings.
         few = len(window) <= (config.seed_scenes[0] if self.held else 1)
-        if few and (run := self._sound_alone(window)):
+        if few and (run := self._alone_if_convincing(window)):
             return [run]
         fit = learning.from_calibration(calibrated_sample(window, config), weights)
         stretches = [Stretch(0, 1, None)]
@@ -153,39 +156,42 @@ class _Solver:
         # Scenes too few to find a camera afresh can still show that a usual mistake was made.
         weak = fit.agreement.each(fit.agreement.fit) < config.convincing_evidence / 2
         suspects = weak & fit.agreement.sightings.any(axis=1) & (len(stretches) == 1)
-        if never := self._never_held(stretches):
+        if never := self._never_agreed(stretches):
             suspects = np.isin(fit.grouping.problem.boxes.names, list(never))
         causes = diagnosis(window, fit, suspects, weights, config) if suspects.any() and not self.held else {}
-        return self._given(
-            planner, [self._polished(window, s, fit) for s in stretches], "calibration", causes
+        return self._solve_stretches(
+            planner, [self._with_refitted_rig(window, s, fit) for s in stretches], "calibration", causes
         )
 
-    def _sound_alone(self, samples: Sequence[Sample]) -> Run | None:
+    def _alone_if_convincing(self, samples: Sequence[Sample]) -> Run | None:
         """Calibrated scenes solved one by one; None if that goes badly enough to pool or to examine them."""
         run = replace(self._alone(samples, CalibratedGeometry()), source="calibration")
         stated = np.concatenate([solution.confidence for solution in run.solutions]).mean()
-        if min(stated, *(camera.matched for camera in run.health if camera.boxes)) > _SOUND:
+        if min(stated, *(camera.matched for camera in run.health if camera.boxes)) > _CONVINCING_SHARE:
             self.held |= {camera.camera for camera in run.health}
             return run
         return run if len(samples) == 1 and (self.held or len(samples[0][0]) < _FEWEST_EXAMINED) else None
 
-    def _never_held(self, stretches: list[Stretch]) -> frozenset[str]:
+    def _never_agreed(self, stretches: list[Stretch]) -> frozenset[str]:
+        """The cameras that are wrong in every stretch, and have agreed in no earlier window."""
         return frozenset.intersection(*(stretch.moved | stretch.idle for stretch in stretches)) - self.held
 
-    def _polished(self, window: Sequence[Sample], stretch: Stretch, whole: Fit) -> Stretch:
+    def _with_refitted_rig(self, window: Sequence[Sample], stretch: Stretch, whole: Fit) -> Stretch:
         """The stretch with its cameras refitted for matching, and its ground learned there alone."""
         if stretch.rig is None or stretch.moved:
             return stretch
         if len(samples := window[stretch.start : stretch.stop]) == len(window):
-            return replace(stretch, rig=Rig.of_calibration(learning.polished(whole, self.weights)))
+            return replace(
+                stretch, rig=Rig.of_calibration(learning.with_best_camera_model(whole, self.weights))
+            )
         return replace(stretch, rig=Rig.from_calibration(samples, self.weights, self.config))
 
-    def _given(
+    def _solve_stretches(
         self, planner: Planner, stretches: list[Stretch], source: Source, causes: dict[str, str] | None = None
     ) -> list[Run]:
         """Solve the stretches, and say what is wrong with their cameras."""
         runs = []
-        never = self._never_held(stretches)
+        never = self._never_agreed(stretches)
         for before, stretch in zip([None, *stretches], stretches, strict=False):
             samples = planner.samples[stretch.start : stretch.stop]
             if stretch.rig is not None:
@@ -214,7 +220,9 @@ class _Solver:
     ) -> Run:
         """Solve the scenes one by one, but for those that ``solved`` has a solution of."""
         scenes = [scene for scene, _ in samples]
-        if isinstance(geometry, EstimatedGeometry) and says_nothing(thinned(samples, self.config.searched)):
+        if isinstance(geometry, EstimatedGeometry) and views_share_nothing(
+            evenly_sampled(samples, self.config.searched)
+        ):
             samples, solved = [(scene, None) for scene in scenes], ()
         solved = solved or [None] * len(samples)
         rest = (sample for sample, known in zip(samples, solved, strict=True) if known is None)
@@ -258,7 +266,7 @@ class _Solver:
         rig = replace(rig, certainty=np.minimum(rig.certainty, agreement.trust[: len(rig.optics)]))
         sums = np.column_stack([agreement.gain.sum(axis=1), agreement.sightings.sum(axis=1)])
         gains = {camera.name: own for camera, own in zip(boxes.optics, sums, strict=True)}
-        evidence = against_appearance(grouping)
+        evidence = evidence_over_appearance(grouping)
         return solutions(
             grouping, evidence, self.weights, rig, rig.trust(grouping, evidence, self.weights)
         ), gains

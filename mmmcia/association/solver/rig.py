@@ -14,7 +14,7 @@ from mmmcia.association.solver.calibrated import CalibratedGeometry
 from mmmcia.association.solver.confidence import confidence, grouped_rightly
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
-from mmmcia.association.solver.evidence import against_appearance
+from mmmcia.association.solver.evidence import evidence_over_appearance
 from mmmcia.association.solver.geometry import Geometry, Positions, Start
 from mmmcia.association.solver.ground import (
     fitted_homographies,
@@ -25,7 +25,7 @@ from mmmcia.association.solver.ground import (
     typical_size,
 )
 from mmmcia.association.solver.grouping import Grouping
-from mmmcia.association.solver.learning import Fit, thinned
+from mmmcia.association.solver.learning import Fit, evenly_sampled
 from mmmcia.association.solver.objects import true_labels, unplaced
 from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import Setup
@@ -77,8 +77,8 @@ class Rig(Geometry):
         ``homographies`` take each camera's foot points to a map, which the rig then keeps as its own.
         """
         config = replace(config, least_pooled_noise=config.noise_range[0])  # these matches are not its own
-        samples = thinned(((scene, None) for scene in scenes if scene.labelled), config.fitted)
-        boxes = pooled(samples, config)
+        samples = evenly_sampled(((scene, None) for scene in scenes if scene.labelled), config.fitted)
+        boxes = pooled_boxes(samples, config)
         truth = true_labels(boxes, [scene for scene, _ in samples])
         problem = Problem(boxes, None, learning.from_labels(boxes, truth))
         rig = cls.of(problem, truth, problem.setup.known.astype(float))
@@ -102,7 +102,7 @@ class Rig(Geometry):
 
         The stream is read once and thinned evenly, so memory is bounded.
         """
-        weights, samples = weights or SolverWeights(), thinned(pairs, config.fitted)
+        weights, samples = weights or SolverWeights(), evenly_sampled(pairs, config.fitted)
         rig = cls.searched(samples, weights, config)
         # Where nothing moves, all scenes together say no more than one.
         if rig is None:
@@ -126,7 +126,9 @@ class Rig(Geometry):
         Positions are in the calibration's frame. For matching, cameras are refitted where that helps.
         """
         weights, boxes = weights or SolverWeights(), calibrated_sample(pairs, config)
-        return cls.of_calibration(learning.polished(learning.from_calibration(boxes, weights), weights))
+        return cls.of_calibration(
+            learning.with_best_camera_model(learning.from_calibration(boxes, weights), weights)
+        )
 
     @classmethod
     @one_blas_thread
@@ -134,14 +136,14 @@ class Rig(Geometry):
         cls, samples: Sequence[Sample], weights: SolverWeights, config: SolverConfig
     ) -> "Rig | None":
         """The rig that the scenes' boxes agree on, if there is one. Cameras that do not hold have zeros."""
-        boxes = pooled(thinned(samples, config.searched), config)
+        boxes = pooled_boxes(evenly_sampled(samples, config.searched), config)
         if len(samples) < 2 or not (fit := learning.search(boxes, weights)).agreement.holds.any():
             return None
         setup = fit.setup.without(~fit.agreement.holds)
         names, optics = boxes.names, optics_of([scene for scene, _ in samples])
-        boxes = arrange(thinned(samples, config.fitted), optics, config, boxes.upright)
+        boxes = arrange(evenly_sampled(samples, config.fitted), optics, config, boxes.upright)
         fit = learning.regrouped(Problem(boxes, None, setup.reordered(names, boxes.names, config)), weights)
-        return cls.of_fit(learning.polished(fit, weights))
+        return cls.of_fit(learning.with_best_camera_model(fit, weights))
 
     @classmethod
     def unmapped(cls, problem: Problem, certainty: np.ndarray) -> "Rig":
@@ -276,7 +278,9 @@ class Rig(Geometry):
         """
         weights, (setup, labels) = SolverWeights(), self.start(boxes, None, SolverWeights())
         grouping = alternate(Problem(boxes, None, setup), weights, labels, self.refine, 2)
-        stated = confidence(grouping, against_appearance(grouping), weights, np.ones((len(self.optics), 1)))
+        stated = confidence(
+            grouping, evidence_over_appearance(grouping), weights, np.ones((len(self.optics), 1))
+        )
         # Boxes without an identity stand alone in ``truth``, rightly or not.
         sure = (stated > boxes.config.unconfirmed_confidence) & (np.bincount(truth)[truth] > 1)
         right, expected = (
@@ -312,7 +316,7 @@ def estimated_alone(
     return solution, (replace(problem, setup=setup), grouping.labels, certainty)
 
 
-def pooled(samples: Sequence[Sample], config: SolverConfig, calibrated: bool = False) -> Boxes:
+def pooled_boxes(samples: Sequence[Sample], config: SolverConfig, calibrated: bool = False) -> Boxes:
     """The boxes of scenes that share their cameras."""
     if not samples:
         raise InputError("there is no scene to learn a rig from")
@@ -323,9 +327,11 @@ def pooled(samples: Sequence[Sample], config: SolverConfig, calibrated: bool = F
 
 def calibrated_sample(samples: Iterable[Sample], config: SolverConfig) -> Boxes:
     """The boxes of as many evenly spaced scenes as it takes to refit their calibration."""
-    some = thinned(samples, config.fitted)
+    some = evenly_sampled(samples, config.fitted)
     cameras = len({view.camera for scene, _ in some for view in scene.views})
-    return pooled(thinned(some, (len(some), config.refitted_boxes * cameras)), config, calibrated=True)
+    return pooled_boxes(
+        evenly_sampled(some, (len(some), config.refitted_boxes * cameras)), config, calibrated=True
+    )
 
 
 def certainty_of(fit: Fit) -> np.ndarray:

@@ -13,9 +13,9 @@ from mmmcia.association.solver.candidates import candidates_for
 from mmmcia.association.solver.confidence import confidence
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
-from mmmcia.association.solver.evidence import against_anywhere, against_appearance
+from mmmcia.association.solver.evidence import evidence_over_appearance, evidence_over_uniform
 from mmmcia.association.solver.geometry import Geometry
-from mmmcia.association.solver.grouping import Grouping, place_rest, restarted, settle
+from mmmcia.association.solver.grouping import Grouping, fused_with_restart, place_rest, settle
 from mmmcia.association.solver.objects import canonical, unplaced
 from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import Setup
@@ -94,7 +94,7 @@ def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Gro
     scale, strength = unlabelled_scale(boxes)
     affinity = affinities(boxes, weights.distance_scale or scale)
     setup, labels = geometry.start(boxes, affinity, weights)
-    # A weak encoder gets only the say that it earns on the matches of the given cameras.
+    # A weak encoder does not overrule given cameras, and its scale is fitted to their matches.
     overrules = not geometry.given or strength >= config.strong_encoder
     if not overrules and weights.distance_scale is None and setup.known[counts > 0].all():
         affinity = None
@@ -102,9 +102,9 @@ def group(boxes: Boxes, weights: SolverWeights, geometry: Geometry) -> tuple[Gro
     def solved(problem: Problem, labels: np.ndarray) -> tuple[Grouping, np.ndarray]:
         grouping = alternate(problem, weights, labels, geometry.refine, config.rounds)
         if grouping.problem.affinity is affinity:
-            return grouping, against_appearance(grouping)
+            return grouping, evidence_over_appearance(grouping)
         # Geometry must not be judged by a scale that it chose.
-        return grouping, against_appearance(_with_affinity(grouping, affinity))
+        return grouping, evidence_over_appearance(_with_affinity(grouping, affinity))
 
     grouping, evidence = solved(Problem(boxes, affinity, setup), labels)
     failed = np.zeros(len(counts), bool)
@@ -167,7 +167,11 @@ def alternate(
         if steady and is_settled(boxes, labels, grouping.labels):
             break
         problem, labels = replace(problem, recall=recall), grouping.labels
-    return restarted(grouping, weights, scenes) if (scenes := _doubtful_scenes(grouping)).any() else grouping
+    return (
+        fused_with_restart(grouping, weights, scenes)
+        if (scenes := _doubtful_scenes(grouping)).any()
+        else grouping
+    )
 
 
 def _doubtful_scenes(grouping: Grouping) -> np.ndarray:
@@ -186,7 +190,7 @@ def _doubtful_scenes(grouping: Grouping) -> np.ndarray:
 def is_settled(boxes: Boxes, before: np.ndarray, after: np.ndarray) -> bool:
     """Whether a round changed so few labels that another would change nothing that matters."""
     share = boxes.config.settled_share[boxes.counts.shape[1] > 1]
-    return np.count_nonzero(before != after) <= share * len(boxes)
+    return bool(np.count_nonzero(before != after) <= share * len(boxes))
 
 
 def measured_recall(grouping: Grouping) -> np.ndarray:
@@ -214,7 +218,7 @@ def verified_affinities(problem: Problem, labels: np.ndarray) -> np.ndarray | No
 
 
 def weak_views(evidence: np.ndarray, counts: np.ndarray, config: SolverConfig) -> np.ndarray:
-    """(V,) the views worth another try: those well behind the best, or all if fewer than two convince."""
+    """(V,) the views to register again: those with little evidence, or all if just one is left."""
     each = evidence / np.maximum(counts, 1)
     weak = (each < max(config.convincing_evidence, config.retry_share * each.max(initial=0))) & (counts > 0)
     return weak | (np.count_nonzero(counts[~weak]) < 2)
@@ -229,7 +233,7 @@ def _contradicted(grouping: Grouping, evidence: np.ndarray, given: bool) -> np.n
     doubtful = problem.has_camera[:, 0]
     if not doubtful.any():
         return doubtful
-    fits = problem.boxes.per_image(np.nan_to_num(against_anywhere(grouping)))[:, 0]
+    fits = problem.boxes.per_image(np.nan_to_num(evidence_over_uniform(grouping)))[:, 0]
     if given:
         doubtful = doubtful & (fits < config.convincing_evidence / 2 * problem.boxes.counts[:, 0])
     against = doubtful & (evidence < config.contradicting_evidence)

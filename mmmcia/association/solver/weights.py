@@ -78,10 +78,15 @@ class SolverWeights:
 
     #: The neutral embedding distance and the slope there. None takes both from each scene.
     distance_scale: tuple[float, float] | None = None
+    #: The weights of the cues for a box that is placed by appearance alone.
     appearance: dict[str, float] = field(default_factory=DEFAULTS["appearance"].copy)
+    #: The same for a box that is placed with cameras.
     geometry: dict[str, float] = field(default_factory=DEFAULTS["geometry"].copy)
+    #: The logistic model of the confidence for the first kind of box.
     appearance_confidence: dict[str, float] = field(default_factory=DEFAULTS["appearance_confidence"].copy)
+    #: The same for the second kind.
     geometry_confidence: dict[str, float] = field(default_factory=DEFAULTS["geometry_confidence"].copy)
+    #: The logistic model of the trust in a camera that was estimated from one scene.
     camera_confidence: dict[str, float] = field(default_factory=DEFAULTS["camera_confidence"].copy)
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from mmmcia.association.solver.appearance import affinities, mutual_neighbours
 from mmmcia.association.solver.boxes import arrange
 from mmmcia.association.solver.confidence import grouped_rightly
 from mmmcia.association.solver.cues import appearance_cues, geometry_cues, weighted_sum
-from mmmcia.association.solver.grouping import exchange_losses, place_rest, settle
+from mmmcia.association.solver.grouping import exchange_losses, place_rest, scored, settle
 from mmmcia.association.solver.objects import canonical, unplaced
 from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import (
@@ -93,6 +93,14 @@ def test_a_batch_of_scenes_equals_each_alone():
             mask = boxes.scene == index
             assert np.array_equal(together.labels[mask] - boxes.scene_starts[index], alone.labels)
             np.testing.assert_allclose(together.own_scores[mask], alone.own_scores, atol=1e-4)
+
+
+def test_scores_in_small_blocks_equal_those_in_one(monkeypatch):
+    whole = solved(missed=0.4, false=1)
+    monkeypatch.setattr("mmmcia.association.solver.candidates._PAIRS_AT_ONCE", 20)
+    blocked = scored(whole.problem, WEIGHTS, whole.labels)
+    assert len({part.rows for part, _ in blocked.candidates.in_blocks()}) > 1
+    np.testing.assert_allclose(blocked.scores, whole.scores, atol=1e-4)
 
 
 def test_mutual_neighbours_equal_a_loop():

@@ -8,7 +8,7 @@ import pytest
 
 from mmmcia.association.scores import solution_scores
 from mmmcia.association.solver import Rig, fit_solver, solve_scene
-from mmmcia.association.solver.learning import thinned
+from mmmcia.association.solver.learning import evenly_sampled
 from mmmcia.association.solver.simulation import jitter, simulate, simulate_room
 from mmmcia.datasets.readers.wildtrack import read_wildtrack
 from mmmcia.utils.errors import InputError
@@ -61,7 +61,7 @@ def test_a_long_stream_is_thinned_evenly_and_lets_go_of_images():
             views = (replace(scene.views[0], image=image), *scene.views[1:])
             yield replace(scene, name=str(index), views=views), embeddings
 
-    assert [int(kept.name) for kept, _ in thinned(stream(), (256, 10_000))] == list(range(0, 2000, 8))
+    assert [int(kept.name) for kept, _ in evenly_sampled(stream(), (256, 10_000))] == list(range(0, 2000, 8))
 
 
 def test_names_and_order_of_cameras_change_nothing():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from rooms import boxes_alone, bumped, f1_of, numbered, uncalibrated, with_cameras, with_views
 
-from mmmcia.association.solver import SolverConfig, solve_runs, solve_scene
+from mmmcia.association.solver import SolverConfig, estimated, solve_runs, solve_scene
 from mmmcia.association.solver.confidence import calibration_error, grouped_rightly
 from mmmcia.association.solver.simulation import simulate, simulate_room
 from mmmcia.structures import Camera
@@ -46,6 +46,15 @@ def test_cameras_that_move_a_little_in_every_scene_are_not_averaged():
 def test_tables_are_pooled_while_their_cameras_stay():
     runs = solved(uncalibrated([simulate(seed, views=4, rig=seed // 4) for seed in range(8)]))
     assert spans(runs) == [("learned", 4)] * 2 and f1_of(runs) > 99
+
+
+def test_scenes_that_show_their_own_cameras_are_registered_once_each(monkeypatch):
+    samples = uncalibrated([simulate(seed, views=4, rig=seed // 2) for seed in range(6)])
+    expected, calls, original = [solve_scene(*sample) for sample in samples], [], estimated.register_views
+    monkeypatch.setattr(estimated, "register_views", lambda *given: calls.append(1) or original(*given))
+    (run,) = solved(samples)
+    assert run.source == "alone" and len(calls) == len(samples)
+    assert [s.object_ids.tolist() for s in run.solutions] == [s.object_ids.tolist() for s in expected]
 
 
 @pytest.mark.parametrize("cameras", ["auto", "fixed"])
