@@ -101,6 +101,18 @@ def with_frames(scenes: Sequence[Scene], folder: Path) -> list[Scene]:
     ]
 
 
+def multiviewx(data: Path) -> list[Scene]:
+    scenes = read_scenes(data / "multiviewx-sample")
+    # The sample's labels are numbered one ahead of its images.
+    images = [
+        [(v, Path(str(v.image)).with_name(f"{int(s.name) - 1:04d}.jpg")) for v in s.views] for s in scenes
+    ]
+    return [
+        replace(s, views=tuple(replace(v, image=file) for v, file in own))
+        for s, own in zip(scenes, images, strict=True)
+    ]
+
+
 def runs(
     data: Path, embed: Callable[[Sequence[Scene]], list[np.ndarray]]
 ) -> Iterator[tuple[str, str, list[Sample], dict[str, Any]]]:
@@ -147,15 +159,7 @@ def runs(
             second,
             {"geometry": Rig.from_labels(first)},
         )
-    scenes = read_scenes(data / "multiviewx-sample")
-    # The sample's labels are numbered one ahead of its images.
-    images = [
-        [(v, Path(str(v.image)).with_name(f"{int(s.name) - 1:04d}.jpg")) for v in s.views] for s in scenes
-    ]
-    scenes = [
-        replace(s, views=tuple(replace(v, image=file) for v, file in own))
-        for s, own in zip(scenes, images, strict=True)
-    ]
+    scenes = multiviewx(data)
     yield from both_ways("MultiviewX", scenes, embed(scenes), Calibration=None)
 
 

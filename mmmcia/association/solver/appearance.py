@@ -6,11 +6,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
-from mmmcia.association.solver.boxes import Boxes, Sample, moments
+from mmmcia.association.solver.boxes import Boxes, Pairs, Sample, moments
 from mmmcia.association.solver.objects import Objects
 
 Scale = tuple[float, float]  # the distance that speaks for neither side, and the ratio's slope there
-Pairs = tuple[np.ndarray, np.ndarray]  # the first and the second box of each, with both orders listed
 
 _SAMPLED_ROWS = 64
 _SIGNIFICANT, _LEAST_VARIANCE = 2.5, 15.0  # deviations; and what about 60 comparisons give
@@ -60,25 +59,6 @@ def fit_scale(batches: Sequence[Boxes], matches: Sequence[Pairs], fewest: int = 
     return float(near + far) / 2, float((far - near) / variance)
 
 
-def per_view(boxes: Boxes, reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
-    """(N, M) ``values`` to (N, V + 1): reduced over each of `Boxes.segments`, and zero for an empty one."""
-    lengths = boxes.segments.ravel()
-    result, filled = np.zeros(len(lengths), values.dtype), lengths > 0
-    result[filled] = reduction.reduceat(values.ravel(), (lengths.cumsum() - lengths)[filled])
-    return result.reshape(boxes.segments.shape)
-
-
-def mutual_neighbours(boxes: Boxes) -> Pairs:
-    """The pairs of boxes that are each the other's nearest in its view."""
-    distances = boxes.cross_distances
-    least = per_view(boxes, np.minimum, distances).repeat(boxes.segments.ravel()).reshape(distances.shape)
-    nearest = (distances == least) & boxes.across
-    first, column = np.divmod(nearest.ravel().nonzero()[0], nearest.shape[1])
-    second = first - boxes.column[first] + column
-    mutual = nearest[second, boxes.column[first]]
-    return first[mutual], second[mutual]
-
-
 def unlabelled_scale(boxes: Boxes) -> tuple[Scale | None, float]:
     """The scale with mutual nearest neighbours standing in for true pairs, and the encoder's strength.
 
@@ -86,7 +66,7 @@ def unlabelled_scale(boxes: Boxes) -> tuple[Scale | None, float]:
     """
     if (distances := boxes.distances) is None:
         return None, 0.0
-    mutual = mutual_neighbours(boxes)
+    mutual = boxes.mutual_neighbours
     if (scale := fit_scale([boxes], [mutual])) is None:
         return None, 0.0
     neutral, slope = scale

@@ -11,6 +11,7 @@ from mmmcia.structures import Camera, Scene, View, box_centres
 from mmmcia.utils.errors import InputError
 
 Sample = tuple[Scene, np.ndarray | None]  # a scene and its (boxes, D) embeddings
+Pairs = tuple[np.ndarray, np.ndarray]  # the first and the second box of each, with both orders listed
 Size = tuple[int, int] | None
 
 UPRIGHT_SIZE = 0.4**0.5  # over the height: the side of a square with the area of a typical person's box
@@ -159,6 +160,24 @@ class Boxes:
                 near = KDTree(places).query_ball_point(places, self.config.repeat_radius, return_length=True)
                 weights[own] = 1 / near
         return weights
+
+    def per_view(self, reduction: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """(N, M) ``values`` to (N, V + 1): reduced over each of the `segments`, and zero for an empty one."""
+        lengths = self.segments.ravel()
+        result, filled = np.zeros(len(lengths), values.dtype), lengths > 0
+        result[filled] = reduction.reduceat(values.ravel(), (lengths.cumsum() - lengths)[filled])
+        return result.reshape(self.segments.shape)
+
+    @cached_property
+    def mutual_neighbours(self) -> Pairs:
+        """The pairs of boxes that are each the other's nearest in its view."""
+        distances = self.cross_distances
+        least = self.per_view(np.minimum, distances).repeat(self.segments.ravel()).reshape(distances.shape)
+        nearest = (distances == least) & self.across
+        first, column = np.divmod(nearest.ravel().nonzero()[0], nearest.shape[1])
+        second = first - self.column[first] + column
+        mutual = nearest[second, self.column[first]]
+        return first[mutual], second[mutual]
 
     def per_image(self, values: np.ndarray) -> np.ndarray:
         """(V, S) sums of (N,) ``values``."""

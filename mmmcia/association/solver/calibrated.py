@@ -45,7 +45,7 @@ class CalibratedGeometry(Geometry):
     def restart(
         self, problem: Problem, weights: SolverWeights, labels: np.ndarray, attempt: int
     ) -> Start | None:
-        setups = calibrated_setups(problem.boxes)
+        setups = calibrated_setups(problem.boxes) if problem.boxes.upright else []  # others have only one
         return (setups[attempt], unplaced(problem.boxes)) if attempt < len(setups) else None
 
     def positions(self, problem: Problem, labels: np.ndarray) -> Positions:

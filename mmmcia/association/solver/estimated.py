@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from mmmcia.association.solver.adjustment import bundle_adjusted
-from mmmcia.association.solver.appearance import per_view
 from mmmcia.association.solver.boxes import Boxes
 from mmmcia.association.solver.candidates import candidates_for
 from mmmcia.association.solver.confidence import camera_trust
@@ -148,7 +147,7 @@ def _likeness(boxes: Boxes, affinity: np.ndarray | None) -> np.ndarray:
         news = np.sqrt(boxes.per_image(boxes.novelty))
         likeness = news @ news.T
     else:
-        best = np.maximum(per_view(boxes, np.maximum, affinity)[:, :views], 0)
+        best = np.maximum(boxes.per_view(np.maximum, affinity)[:, :views], 0)
         likeness = (np.eye(views)[boxes.view].T * boxes.novelty) @ best
     np.fill_diagonal(likeness, 0)
     return likeness + likeness.T

@@ -7,7 +7,7 @@ import pytest
 
 from mmmcia.association.solver import CalibratedGeometry, NoGeometry, SolverConfig, SolverWeights
 from mmmcia.association.solver.agreement import best_stretch
-from mmmcia.association.solver.appearance import affinities, mutual_neighbours
+from mmmcia.association.solver.appearance import affinities
 from mmmcia.association.solver.boxes import arrange
 from mmmcia.association.solver.confidence import grouped_rightly
 from mmmcia.association.solver.cues import appearance_cues, geometry_cues, weighted_sum
@@ -119,7 +119,7 @@ def test_mutual_neighbours_equal_a_loop():
         and boxes.view[box] != boxes.view[other]
         and (nearest(box, boxes.view[other]), nearest(other, boxes.view[box])) == (other, box)
     }
-    assert expected and set(zip(*mutual_neighbours(boxes), strict=True)) == expected
+    assert expected and set(zip(*boxes.mutual_neighbours, strict=True)) == expected
 
 
 def test_a_candidate_is_its_object_without_the_view():
