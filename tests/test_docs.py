@@ -98,3 +98,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_the_mixing_page_lists_every_registered_class():
+    sources = "".join(file.read_text() for file in (ROOT / "mmmcia").rglob("*.py"))
+    registered = set(re.findall(r"register_module\(\)\nclass (\w+)", sources))
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/mixing.md").read_text().partition("## Installing")[0]))
+    assert len(registered) > 30 and not registered - listed
