@@ -12,6 +12,7 @@ from rooms import bumped, fields_of, save, turned, uncalibrated, with_cameras
 from tables import rows_of, saved, write_rows
 
 from mmmcia.association.solver.simulation import simulate, simulate_room
+from mmmcia.utils.images import write_image
 
 SCORED = ("--out", "ids.csv", "--scores", "s.json")
 
@@ -30,6 +31,17 @@ def test_boxes_alone_need_no_option_and_no_pytorch(room):
     out = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert "The cameras stay put: one rig was learned from all 30 scenes" in out and out.count("agrees") == 3
     assert saved("s.json")["F1"] > 98 and all(row["map_x"] for row in rows_of("ids.csv"))
+
+
+def test_fixed_cameras_that_decide_every_scene_load_no_general_encoder(mmmcia, monkeypatch):
+    rows = save(simulate_room(0, 30, views=3, people=1, missed=0))
+    write_image("frame.jpg", np.zeros((1080, 1920, 3), np.uint8))
+    write_rows("pictured.csv", [row | {"image": "frame.jpg"} for row in rows])
+    monkeypatch.setattr("mmmcia.cli.associate.model_of", lambda args: pytest.fail("a model was loaded"))
+    mmmcia("associate", "pictured.csv", *SCORED)
+    assert saved("s.json")["F1"] == 100
+    with pytest.raises(pytest.fail.Exception, match="a model was loaded"):
+        mmmcia("associate", "pictured.csv", "--moving-cameras", *SCORED)
 
 
 def test_the_order_of_rows_changes_no_id(mmmcia, room):
