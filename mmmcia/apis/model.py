@@ -30,7 +30,6 @@ from mmmcia.utils.files import PathLike
 from mmmcia.utils.hardware import resolve_device
 from mmmcia.utils.progress import progress
 from mmmcia.utils.stack import SHIPPED_CONFIGS
-from mmmcia.utils.threads import parallel_map
 
 if TYPE_CHECKING:
     from mmmcia.association.solver import SolverWeights
@@ -136,7 +135,7 @@ class Model:
             return self._runtime.run(patches[part], *(column[part] for column in place))
 
         parts = self._runtime.batches(len(patches))
-        runs = parallel_map(embed, parts) if self.device.type == "cpu" else list(map(embed, parts))
+        runs = map(embed, parts) if self.device.type == "cpu" else list(map(embed, parts))
 
         def finish() -> np.ndarray:
             embeddings = torch.cat([torch.empty(0, self.width), *(run.float().cpu() for run in runs)]).numpy()

@@ -38,8 +38,7 @@ def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precis
     def run(*inputs: torch.Tensor) -> torch.Tensor:
         return padded_call(network, *(tensor.to(device) for tensor in inputs))
 
-    threads = torch.get_num_threads if device.type == "cpu" else lambda: 1
-    return Runtime(lambda count: batches(count, math.prod(size), device, threads()), run)
+    return Runtime(lambda count: batches(count, math.prod(size), device), run)
 
 
 def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Runtime:

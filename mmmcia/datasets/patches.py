@@ -1,6 +1,7 @@
 """Views to patches: the one path from files to the model's input, in training, testing and use."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,6 @@ from mmmcia.structures import Crops, View
 from mmmcia.structures.sample import CropSample
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import read_image
-from mmmcia.utils.threads import parallel_map
 
 Patches = tuple[Any, CropSample]  # uint8 RGB (n, H, W, 3), or `Uncut`
 _WHOLE_IMAGE = np.array([[0.0, 0.0, np.inf, np.inf]])
@@ -69,7 +69,9 @@ def start_loading(
         sizes[rows], patches[rows] = (image.shape[1], image.shape[0]), patch.cut(image, view.boxes)
         return None
 
-    loads = parallel_map(load, range(len(views)))
+    pool = ThreadPoolExecutor(torch.get_num_threads())
+    loads = pool.map(load, range(len(views)))
+    pool.shutdown(wait=False)  # its threads end with their work
 
     def finish() -> Patches:
         sources, boxes = list(loads), [view.boxes for view in views]

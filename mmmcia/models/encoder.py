@@ -264,8 +264,8 @@ def padded_call(function: Callable[..., torch.Tensor], *columns: torch.Tensor) -
     return function(*(column[rows] for column in columns))[:count]
 
 
-def batches(count: int, pixels: int, device: torch.device, threads: int = 1) -> list[slice]:
-    """Cut ``count`` patches of so many pixels into runs that suit the device, as many for each thread."""
+def batches(count: int, pixels: int, device: torch.device) -> list[slice]:
+    """Cut ``count`` patches of so many pixels into runs that suit the device."""
     most = max(1, _PIXELS_AT_ONCE.get(device.type, _PIXELS_AT_ONCE["other"]) // pixels)
-    size = math.ceil(count / (threads * math.ceil(count / (threads * most)))) if count else most
+    size = math.ceil(count / math.ceil(count / most)) if count else most
     return blocks(count, size)

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from mmmcia.association.solver.appearance import same_object, unlabelled_scale
 from mmmcia.association.solver.cues import Cues, weighted_sum
-from mmmcia.association.solver.evidence import evidence_over_uniform
+from mmmcia.association.solver.evidence import evidence_over_uniform, weak_views
 from mmmcia.association.solver.grouping import Grouping
 from mmmcia.association.solver.weights import SolverWeights
 
@@ -127,8 +127,10 @@ def camera_trust(grouping: Grouping, evidence: np.ndarray, weights: SolverWeight
     """(V, 1) the probability that each camera that was estimated from one scene is right."""
     cues = camera_cues(grouping, evidence)
     confirmed = (cues["likeness"] > _CONFIRMING_LIKENESS) | (cues["exact"] > 0)
-    ceiling = np.where(confirmed, 1, grouping.problem.boxes.config.unconfirmed_confidence)
-    ceiling = np.minimum(ceiling, _rule_of_succession(grouping))
+    config, counts = grouping.problem.boxes.config, grouping.problem.boxes.counts[:, 0]
+    # A wrong or lost camera puts wrong boxes into the others' objects, so then none of those is sure.
+    confirmed &= not weak_views(evidence[:, 0], counts, config).any()
+    ceiling = np.minimum(np.where(confirmed, 1, config.unconfirmed_confidence), _rule_of_succession(grouping))
     return np.minimum(expit(weighted_sum(cues, weights.camera_confidence)), ceiling)[:, None]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmmcia.association.solver.candidates import Candidates
+from mmmcia.association.solver.config import SolverConfig
 from mmmcia.association.solver.cues import allowed, geometry_cues, log_likelihood_ratios
 from mmmcia.association.solver.grouping import Grouping
 
@@ -62,3 +63,10 @@ def _mixture(candidates: Candidates, log_ratios: np.ndarray) -> np.ndarray:
     objects = np.bincount(candidates.image, candidates.located > 0, boxes.counts.size)[boxes.image]
     mean_ratios = candidates.per_box(np.exp(log_ratios)) / np.maximum(objects, 1)
     return np.where(objects > 0, np.log((1 + mean_ratios) / 2), np.nan)
+
+
+def weak_views(evidence: np.ndarray, counts: np.ndarray, config: SolverConfig) -> np.ndarray:
+    """(V,) the views whose cameras are in doubt: those with little evidence, or all if just one is left."""
+    each = evidence / np.maximum(counts, 1)
+    weak = (each < max(config.convincing_evidence, config.retry_share * each.max(initial=0))) & (counts > 0)
+    return weak | (np.count_nonzero(counts[~weak]) < 2)

@@ -13,7 +13,7 @@ from mmmcia.association.solver.candidates import candidates_for
 from mmmcia.association.solver.confidence import confidence
 from mmmcia.association.solver.config import DEFAULT_CONFIG, SolverConfig
 from mmmcia.association.solver.estimated import EstimatedGeometry
-from mmmcia.association.solver.evidence import evidence_over_appearance, evidence_over_uniform
+from mmmcia.association.solver.evidence import evidence_over_appearance, evidence_over_uniform, weak_views
 from mmmcia.association.solver.geometry import Geometry
 from mmmcia.association.solver.grouping import Grouping, fused_with_restart, place_rest, settle
 from mmmcia.association.solver.objects import canonical, unplaced
@@ -215,13 +215,6 @@ def verified_affinities(problem: Problem, labels: np.ndarray) -> np.ndarray | No
         return None
     scale = fit_scale([boxes], [same_object(boxes, np.where(problem.located, labels, -1))])
     return problem.affinity if scale is None else affinities(boxes, scale)
-
-
-def weak_views(evidence: np.ndarray, counts: np.ndarray, config: SolverConfig) -> np.ndarray:
-    """(V,) the views to register again: those with little evidence, or all if just one is left."""
-    each = evidence / np.maximum(counts, 1)
-    weak = (each < max(config.convincing_evidence, config.retry_share * each.max(initial=0))) & (counts > 0)
-    return weak | (np.count_nonzero(counts[~weak]) < 2)
 
 
 def _contradicted(grouping: Grouping, evidence: np.ndarray, given: bool) -> np.ndarray:

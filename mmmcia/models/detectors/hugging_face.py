@@ -14,7 +14,6 @@ from mmmcia.structures.detections import Detections
 from mmmcia.utils.errors import InputError, import_extra
 from mmmcia.utils.files import PathLike
 from mmmcia.utils.hardware import resolve_device
-from mmmcia.utils.threads import parallel_map
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 _SHORTEST_SIDE = 384  # pixels; smaller frames are enlarged to it
@@ -51,8 +50,8 @@ class TransformersDetector:
         self._model = model.to(self.device, memory_format=torch.channels_last)
 
     def __call__(self, images: Sequence[np.ndarray]) -> list[Detections]:
-        if self.device.type == "cpu":  # a frame for each core is quicker than a batch, which overflows caches
-            parts = parallel_map(self._detect, ([image] for image in images))
+        if self.device.type == "cpu":  # a frame at a time is quicker than a batch, which overflows caches
+            parts = (self._detect([image]) for image in images)
         else:
             parts = (self._detect(list(same)) for _, same in groupby(images, np.shape))
         return [found for part in parts for found in part]

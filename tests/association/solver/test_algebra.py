@@ -9,7 +9,7 @@ from mmmcia.association.solver import CalibratedGeometry, NoGeometry, SolverConf
 from mmmcia.association.solver.agreement import best_stretch
 from mmmcia.association.solver.appearance import affinities
 from mmmcia.association.solver.boxes import arrange
-from mmmcia.association.solver.confidence import grouped_rightly
+from mmmcia.association.solver.confidence import camera_trust, grouped_rightly
 from mmmcia.association.solver.cues import appearance_cues, geometry_cues, weighted_sum
 from mmmcia.association.solver.grouping import exchange_losses, place_rest, scored, settle
 from mmmcia.association.solver.objects import canonical, unplaced
@@ -31,7 +31,9 @@ def solved(seed=0, **options):
     return group(boxes, WEIGHTS, CalibratedGeometry())[0]
 
 
-def test_cues_equal_the_gaussian_formulas():
+@pytest.mark.parametrize(("precision", "tolerance"), [(np.float64, 1e-6), (np.float32, 1e-4)])
+def test_cues_equal_the_gaussian_formulas(precision, tolerance, monkeypatch):
+    monkeypatch.setattr(np, "float32", precision)  # in doubles, rounding cannot hide a wrong term
     grouping = solved(missed=0)
     problem, candidates, degrees = grouping.problem, grouping.candidates, CONFIG.degrees_of_freedom
     boxes, setup = problem.boxes, problem.setup
@@ -56,8 +58,8 @@ def test_cues_equal_the_gaussian_formulas():
             "smaller" if ratio < 1 else "larger": -np.log1p(size / degrees),
         }
         assert {name: cues[name][row, k] for name in expected} == pytest.approx(
-            expected, rel=1e-4, abs=1e-4
-        )  # cues are float32
+            expected, rel=1e-4, abs=tolerance
+        )
 
 
 def test_a_cue_without_a_weight_and_a_weight_without_a_cue_count_as_zero():
@@ -175,3 +177,11 @@ def test_what_counts_as_grouped_rightly():
     identities = np.array([0, 0, 0, 0, 1, 1, 2, 3])
     object_ids = np.array([5, 5, 5, 6, 7, 7, 7, 8])
     assert grouped_rightly(object_ids, identities).tolist() == [1, 1, 1, 0, 0, 0, 0, 1]
+
+
+def test_no_camera_is_sure_while_another_is_in_doubt():
+    boxes = CalibratedGeometry().arrange([simulate(0, views=6, objects=25)], CONFIG)
+    grouping, evidence = group(boxes, WEIGHTS, CalibratedGeometry())
+    assert camera_trust(grouping, evidence, WEIGHTS).min() > 0.95
+    evidence[0] = 0
+    assert camera_trust(grouping, evidence, WEIGHTS).max() <= CONFIG.unconfirmed_confidence
