@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from mmmcia.models import Encoder
 from mmmcia.models.encoder import batches, padded_call
 from mmmcia.models.inference import PatchNetwork
 from mmmcia.models.precision import uses_bf16
-from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError, import_extra
 
 NETWORK_INPUTS = ("patches", "cameras", "clipped_boxes", "image_sizes")
@@ -58,13 +58,18 @@ def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, pre
 
     own = threading.local()  # a request serves one caller at a time
 
-    def run(*inputs: torch.Tensor) -> torch.Tensor:
+    def infer(*inputs: torch.Tensor) -> torch.Tensor:
         if not hasattr(own, "request"):
             own.request = compiled.create_infer_request()
         padded = [np.resize(inputs[index].numpy(), shape) for index, shape in zip(used, shapes, strict=True)]
         return torch.from_numpy(own.request.infer(padded)[0][: len(inputs[0])])
 
-    return Runtime(lambda count: blocks(count, batch), run)
+    pool = ThreadPoolExecutor(torch.get_num_threads())  # a request runs on one core
+
+    def run(*inputs: torch.Tensor) -> torch.Tensor:
+        return torch.cat(list(pool.map(infer, *(column.split(batch) for column in inputs))))
+
+    return Runtime(lambda count: [slice(count)] if count else [], run)
 
 
 def runtime_named(name: str) -> Callable[[Encoder, tuple[int, int], torch.device, str], Runtime]:
