@@ -105,3 +105,13 @@ def test_the_mixing_page_lists_every_registered_class():
     registered = set(re.findall(r"register_module\(\)\nclass (\w+)", sources))
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/mixing.md").read_text().partition("## Installing")[0]))
     assert len(registered) > 30 and not registered - listed
+
+
+def test_the_figures_in_the_readme_are_those_of_the_pages_that_give_their_method():
+    section = (ROOT / "README.md").read_text().partition("## Figures")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| \[.*?\]\(([^)#]*)(.*)", section, re.M)
+    assert rows
+    for page, row in rows:
+        assert set(re.findall(r"\d+\.\d+", row)) <= set(re.findall(r"\d+\.\d+", (ROOT / page).read_text())), (
+            row
+        )
