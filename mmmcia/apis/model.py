@@ -105,7 +105,7 @@ class Model:
         waiting = deque(islice(loads, 2 if self.device.type == "cuda" else 1))
         while waiting:
             embedded = self._start_embedding(*waiting.popleft()())
-            # Queued second, the decoding runs while the caller is at work, and seldom needs the GIL.
+            # The next group is decoded in the background, while this one is embedded and used.
             waiting.extend(islice(loads, 1))
             yield embedded()
 
@@ -135,6 +135,7 @@ class Model:
             return self._runtime.run(patches[part], *(column[part] for column in place))
 
         parts = self._runtime.batches(len(patches))
+        # A GPU queues its work now. A CPU works in `finish`, once the next group has begun to load.
         runs = map(embed, parts) if self.device.type == "cpu" else list(map(embed, parts))
 
         def finish() -> np.ndarray:
