@@ -77,7 +77,7 @@ def adapt(
     config = run.configure(name, options, data_root=data, work_dir=folder, launcher=launcher)
     if model is not None:
         _start_from(config, model)
-    runner = run.train(config, resume and last_checkpoint(folder) is not None)
+    runner = run.train(config, resume)
     if dist.is_main_process():
         trained = read_checkpoint(str(last_checkpoint(folder)))
         write_checkpoint(

@@ -36,7 +36,7 @@ def calibrate(
 
     Args:
         chains: the tracklets.
-        looks: (N, D) unit vectors for each box's tracklet, which favour some pairs; D may be 0.
+        descriptors: (N, D) unit vectors for each box's tracklet, which favour some pairs; D may be 0.
         known: cameras that keep their homography. Only their clocks and noise are sought.
         max_offset: seconds by which two clocks may differ; 0 trusts them.
         steps: of bundle adjustment.

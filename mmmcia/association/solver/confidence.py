@@ -147,7 +147,7 @@ def confidence(
     stated, trust = expit(logits), np.broadcast_to(trust, boxes.counts.shape)
     own = trust.ravel()[boxes.image]
     # An object of one or two boxes is wrong if a doubtful camera has a box that belongs to it.
-    least = np.where(problem.has_camera, trust, (boxes.counts == 0) | (problem.affinity is not None)).min(
+    least = np.where(problem.has_camera, trust, ~boxes.occupied | (problem.affinity is not None)).min(
         axis=0, initial=1
     )
     located = stated * own * (1 - (grouping.sizes <= 2) * np.maximum(own - least[boxes.scene], 0) / 2)

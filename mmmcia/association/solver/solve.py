@@ -72,7 +72,7 @@ def solutions(
     ids, stated = firsts.searchsorted(labels)[back], confidence(grouping, evidence, weights, trust)[back]
     world, ground = geometry.positions(problem, labels)
     starts, objects = boxes.scene_starts.tolist(), firsts.searchsorted(boxes.scene_starts).tolist()
-    lacking = ((boxes.counts > 0) & ~problem.has_camera).T.tolist()
+    lacking = (boxes.occupied & ~problem.has_camera).T.tolist()
     return [
         Solution(
             ids[starts[s] : starts[s + 1]] - objects[s],
