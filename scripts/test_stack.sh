@@ -2,7 +2,7 @@
 # Builds one of the other two OpenMMLab stacks and runs tests on it: scripts/test_stack.sh classic|onedl [PYTEST ARGUMENTS]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-home=$PWD/.venv-$1
+home=${STACK_DIR:-$PWD/.venv-$1}
 export PYTHON=$home/bin/python
 extras=(pytest pytest-xdist hypothesis scikit-learn)
 
@@ -13,9 +13,10 @@ classic) # PyTorch 2.1 and compiled mmcv, from conda-forge
     extras+=(motmetrics click colorama tabulate pandas requests)
     "$PYTHON" -m pip install --quiet --no-deps openmim # its own pins would replace half the environment
     ;;
-onedl) # the maintained fork
-    [ -x "$PYTHON" ] || python3 -m venv "$home"
-    MMCV_WITH_OPS=0 "$PYTHON" -m pip install --quiet torch torchvision onedl-mmengine onedl-mmcv onedl-mmpretrain
+onedl) # the maintained fork, on conda-forge's PyTorch for the CPU: a second CUDA build would take 6 GB
+    [ -x "$PYTHON" ] || micromamba create --yes --prefix "$home" --channel conda-forge \
+        python=3.12 "pytorch=*=cpu*" torchvision pip
+    MMCV_WITH_OPS=0 "$PYTHON" -m pip install --quiet onedl-mmengine onedl-mmcv onedl-mmpretrain
     "$PYTHON" -c "import cv2" 2>/dev/null || "$PYTHON" -m pip install --quiet --force-reinstall --no-deps opencv-python-headless
     ;;
 *) echo "usage: $0 classic|onedl" >&2 && exit 2 ;;

@@ -87,6 +87,11 @@ def mmmcia(capsys):
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     """Default outputs such as work_dirs/ must not land in the checkout."""
     monkeypatch.chdir(tmp_path)
+    yield
+    # Checkpoints would add up to gigabytes. The folder stays: a runner of the same second logs into it.
+    for checkpoint in tmp_path.rglob("*.pth"):
+        if checkpoint.is_file():
+            checkpoint.unlink()
 
 
 @pytest.fixture(scope="session")

@@ -39,9 +39,8 @@ def demo(args: Namespace) -> None:
     from mmmcia.evaluation.base import reporting
 
     def config() -> Any:
-        return run.configure(
-            name, {**options, "log_level": "ERROR"}, data_root=data_root, work_dir=folder / "run"
-        )
+        brief = {"log_level": "ERROR", "default_hooks.checkpoint.interval": 10**6}  # only the last is saved
+        return run.configure(name, options | brief, data_root=data_root, work_dir=folder / "run")
 
     say("Scoring the pretrained model on the test split")
     untrained = Runner.from_cfg(config())
