@@ -27,6 +27,7 @@ from mmmcia.models.weights import load_whole, read_source, state_of
 from mmmcia.registry import MODELS, RUNNERS
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.hardware import resolve_device
+from mmmcia.utils.memory import freed_memory_kept
 from mmmcia.utils.stack import take_hooks
 
 
@@ -119,7 +120,8 @@ class Runner(runner.Runner):
             self._training = True
             self._suit_data()
             self.dump_config()
-            return super().train()
+            with freed_memory_kept if get_device() == "cpu" else nullcontext():
+                return super().train()
 
     def _work_dir_locked(self) -> AbstractContextManager:
         if not dist.is_main_process():

@@ -28,8 +28,8 @@ from mmmcia.utils.blocks import blocks
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.transfer import padded_size
 
-# Pixels in one forward pass at inference: on a CPU, few enough for the activations to stay in cache.
-_PIXELS_AT_ONCE = {"cpu": 4 * 256 * 256, "other": 256 * 256 * 256}
+# Pixels in one forward pass at inference. A CPU's threads each get what keeps the activations in cache.
+_PIXELS_A_THREAD, _PIXELS_ON_GPU = 6 * 256 * 256, 256 * 256 * 256
 _STATIC_BACKBONES = ("VisionTransformer", "DistilledVisionTransformer", "ResNet", "ResNetIBN")
 
 
@@ -266,6 +266,7 @@ def padded_call(function: Callable[..., torch.Tensor], *columns: torch.Tensor) -
 
 def batches(count: int, pixels: int, device: torch.device) -> list[slice]:
     """Cut ``count`` patches of so many pixels into runs that suit the device."""
-    most = max(1, _PIXELS_AT_ONCE.get(device.type, _PIXELS_AT_ONCE["other"]) // pixels)
+    at_once = _PIXELS_A_THREAD * torch.get_num_threads() if device.type == "cpu" else _PIXELS_ON_GPU
+    most = max(1, at_once // pixels)
     size = math.ceil(count / math.ceil(count / most)) if count else most
     return blocks(count, size)

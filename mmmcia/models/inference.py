@@ -29,7 +29,7 @@ class PatchNetwork(nn.Module):
         kept = self.encoder.head.project  # it runs outside autocast
         for module in self.modules():
             if isinstance(module, nn.Linear | nn.Conv2d) and module is not kept:
-                module.weight.data = module.weight.data.bfloat16()
+                module.bfloat16()
 
     def forward(
         self, patches: torch.Tensor, camera: torch.Tensor, box: torch.Tensor, image_size: torch.Tensor
