@@ -70,3 +70,9 @@ def test_the_registered_metric_scores_all_cameras_as_one():
         metric.process(None, [sample | {"camera": camera, "frame_id": frame}])
     scores = metric.evaluate(4)
     assert (scores["IDF1"], scores["id switches"]) == (75, 1)
+
+
+def test_loading_prints_nothing_into_a_pipe_and_leaves_the_library_s_bars_on(folder, capfd):
+    TransformersDetector(folder)
+    assert capfd.readouterr() == ("", "")
+    assert transformers.logging.is_progress_bar_enabled()

@@ -1,6 +1,8 @@
 """Any object detector of the transformers library. None needs compiled operators."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -93,23 +95,32 @@ class TransformersDetector:
 def _load(name: PathLike) -> tuple[Any, Any]:
     """The image processor and the model. Weights that would be left random are an error."""
     transformers = import_extra("transformers", "tracking")
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
     try:
-        model, report = transformers.AutoModelForObjectDetection.from_pretrained(
-            name, output_loading_info=True
-        )
-        processor = transformers.AutoImageProcessor.from_pretrained(name)
+        with _quiet(transformers.logging):
+            model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+                name, output_loading_info=True
+            )
+            processor = transformers.AutoImageProcessor.from_pretrained(name)
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(
             f"detector {name}: cannot be loaded as a transformers detection model: {cause}"
         ) from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"detector {name}: its file lacks {len(missing)} weights, such as {missing[0]}")
     return processor, model
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """Keep transformers' notes out of the output, and its progress bars out of logs and pipes."""
+    with ExitStack() as undo:
+        undo.callback(logging.set_verbosity, logging.get_verbosity())
+        logging.set_verbosity_error()
+        if logging.is_progress_bar_enabled() and not sys.stderr.isatty():
+            undo.callback(logging.enable_progress_bar)
+            logging.disable_progress_bar()
+        yield
 
 
 def _fold_frozen_norms(model: nn.Module) -> None:
