@@ -130,16 +130,11 @@ class Model:
                 stacklevel=2,
             )
         place = place_of([sample], self.cameras, self.device)
-
-        def embed(part: slice) -> torch.Tensor:
-            return self._runtime.run(patches[part], *(column[part] for column in place))
-
-        parts = self._runtime.batches(len(patches))
         # A GPU queues its work now. A CPU works in `finish`, once the next group has begun to load.
-        runs = map(embed, parts) if self.device.type == "cpu" else list(map(embed, parts))
+        queued = None if self.device.type == "cpu" else self._runtime(patches, *place)
 
         def finish() -> np.ndarray:
-            embeddings = torch.cat([torch.empty(0, self.width), *(run.float().cpu() for run in runs)]).numpy()
+            embeddings = (self._runtime(patches, *place) if queued is None else queued).float().cpu().numpy()
             if not np.isfinite(embeddings).all():
                 raise InputError(f"{self._source}: the model gives NaN or infinite embeddings")
             return embeddings

@@ -8,24 +8,19 @@ import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from mmmcia.models import Encoder
-from mmmcia.models.encoder import batches, padded_call
+from mmmcia.models.encoder import in_batches
 from mmmcia.models.inference import PatchNetwork
 from mmmcia.models.precision import uses_bf16
 from mmmcia.utils.errors import InputError, import_extra
 
 NETWORK_INPUTS = ("patches", "cameras", "clipped_boxes", "image_sizes")
 _OPENVINO_PIXELS = 256 * 256  # at least, in one request
-
-
-class Runtime(NamedTuple):
-    batches: Callable[[int], list[slice]]  # how to cut up so many patches
-    run: Callable[..., torch.Tensor]  # `PatchNetwork.forward` on one batch
+Runtime = Callable[..., torch.Tensor]  # `PatchNetwork.forward`, on any number of patches
 
 
 def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Runtime:
@@ -36,9 +31,9 @@ def _torch(encoder: Encoder, size: tuple[int, int], device: torch.device, precis
 
     @torch.inference_mode()
     def run(*inputs: torch.Tensor) -> torch.Tensor:
-        return padded_call(network, *(tensor.to(device) for tensor in inputs))
+        return in_batches(network, inputs, encoder.head.out_channels, device)
 
-    return Runtime(lambda count: batches(count, math.prod(size), device), run)
+    return run
 
 
 def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, precision: str) -> Runtime:
@@ -65,11 +60,14 @@ def _openvino(encoder: Encoder, size: tuple[int, int], device: torch.device, pre
         return torch.from_numpy(own.request.infer(padded)[0][: len(inputs[0])])
 
     pool = ThreadPoolExecutor(torch.get_num_threads())  # a request runs on one core
+    width = encoder.head.out_channels
 
     def run(*inputs: torch.Tensor) -> torch.Tensor:
+        if not len(inputs[0]):
+            return torch.empty(0, width)
         return torch.cat(list(pool.map(infer, *(column.split(batch) for column in inputs))))
 
-    return Runtime(lambda count: [slice(count)] if count else [], run)
+    return run
 
 
 def runtime_named(name: str) -> Callable[[Encoder, tuple[int, int], torch.device, str], Runtime]:

@@ -24,7 +24,7 @@ from mmmcia.structures import View
 from mmmcia.structures.tracks import Tracks
 from mmmcia.tracking.config import TrackerConfig
 from mmmcia.utils.errors import InputError
-from mmmcia.utils.files import PathLike
+from mmmcia.utils.files import PathLike, same_file
 from mmmcia.utils.progress import progress
 from mmmcia.utils.video import video_format
 
@@ -190,13 +190,13 @@ def _files(sources: Any) -> list[Path]:
 
 
 def _protect(inputs: list[Path], outputs: list[PathLike | None]) -> None:
-    written = set()
+    written: list[Path] = []
     for output in map(Path, filter(None, outputs)):
-        if output.exists() and any(map(output.samefile, inputs)):
+        if any(same_file(output, path) for path in inputs):
             raise InputError(f"{output}: this is one of the inputs; choose another place for the output")
-        if output.resolve() in written:
+        if any(same_file(output, path) for path in written):
             raise InputError(f"{output}: two outputs have this name; choose another for one")
-        written.add(output.resolve())
+        written.append(output)
 
 
 @contextmanager

@@ -75,6 +75,7 @@ def _exit_status(run: Callable[[], int | None]) -> int:
 def _protect_inputs(args: argparse.Namespace) -> None:
     """Refuse, before any work, an output that another argument also names."""
     from mmmcia.retrieval.store import refuse_gallery_file  # it brings NumPy, which --help does without
+    from mmmcia.utils.files import same_file
 
     paths = [
         (name, path)
@@ -87,12 +88,6 @@ def _protect_inputs(args: argparse.Namespace) -> None:
             continue
         refuse_gallery_file(output)
         for other, path in paths:
-            if name != other and _same_file(output, path):
+            if name != other and same_file(output, path):
                 option = name.replace("_", "-")
                 raise InputError(f"{output}: --{option} would overwrite the {other} file; choose another")
-
-
-def _same_file(first: Path, second: Path) -> bool:
-    return (
-        first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
-    )

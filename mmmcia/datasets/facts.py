@@ -11,6 +11,7 @@ from mmmcia.datasets.transforms import clip_boxes
 from mmmcia.registry import DATASETS
 from mmmcia.structures import natural_key
 from mmmcia.structures.sample import as_text, field, one_box
+from mmmcia.utils.blocks import evenly_spaced
 from mmmcia.utils.errors import InputError
 from mmmcia.utils.images import image_size
 
@@ -48,9 +49,7 @@ def patch_size_for(config: Mapping[str, Any], count: int = 256, side: int = 14) 
     ratios = []
     for part in parts_of(DATASETS.build(config)):
         crops = len(part.labels if isinstance(part, PatchDataset) else part)
-        for info in map(
-            part.get_data_info, np.linspace(0, crops - 1, min(crops, _MEASURED), dtype=int).tolist()
-        ):
+        for info in map(part.get_data_info, evenly_spaced(crops, _MEASURED)):
             box, size = field(info, "box"), image_size(info["img_path"])
             x1, y1, x2, y2 = clip_boxes(one_box((0, 0, *size) if box is None else box), size)
             ratios.append((y2 - y1 + 1) / (x2 - x1 + 1))

@@ -183,14 +183,12 @@ class Encoder(BaseModel):
         if mode == "loss":
             return self._loss(inputs, place, data_samples or ())
         if mode == "predict":
-            parts = [
-                padded_call(
-                    lambda x, *at: self.embed(x, Place(*at) if at else None),
-                    *(c[part] for c in (inputs, *(place or ()))),
-                )
-                for part in batches(len(inputs), inputs.shape[2] * inputs.shape[3], inputs.device)
-            ]
-            embeddings = torch.cat(parts) if parts else inputs.new_empty(0, self.head.out_channels)
+            embeddings = in_batches(
+                lambda x, *at: self.embed(x, Place(*at) if at else None),
+                (inputs, *(place or ())),
+                self.head.out_channels,
+                inputs.device,
+            )
             return self.head.attach(embeddings, data_samples)
         raise InputError(f"unknown mode {mode!r}; choose from tensor, loss, predict")
 
@@ -255,18 +253,23 @@ def _take_pretrained(module: torch.nn.Module) -> Mapping[str, Any] | None:
     return taken
 
 
-def padded_call(function: Callable[..., torch.Tensor], *columns: torch.Tensor) -> torch.Tensor:
+def in_batches(
+    embed: Callable[..., torch.Tensor], columns: Sequence[torch.Tensor], width: int, device: torch.device
+) -> torch.Tensor:
+    """(n, width): ``embed`` of n patches and any further columns, in batches that suit the device."""
+    count, pixels = len(columns[0]), math.prod(columns[0].shape[1:]) // 3
+    if not count:
+        return torch.empty(0, width, device=device)
+    at_once = _PIXELS_A_THREAD * torch.get_num_threads() if device.type == "cpu" else _PIXELS_ON_GPU
+    batches = math.ceil(count / max(1, at_once // pixels))
+    parts = blocks(count, math.ceil(count / batches))
+    return torch.cat([_padded_call(embed, [c[part].to(device) for c in columns]) for part in parts])
+
+
+def _padded_call(function: Callable[..., torch.Tensor], columns: list[torch.Tensor]) -> torch.Tensor:
     """``function`` of rows that it treats one by one. A GPU gets one of a few fixed counts of them."""
     count = len(columns[0])
     if not columns[0].is_cuda or padded_size(count) == count:
         return function(*columns)
     rows = torch.arange(padded_size(count), device=columns[0].device).clamp(max=count - 1)
     return function(*(column[rows] for column in columns))[:count]
-
-
-def batches(count: int, pixels: int, device: torch.device) -> list[slice]:
-    """Cut ``count`` patches of so many pixels into runs that suit the device."""
-    at_once = _PIXELS_A_THREAD * torch.get_num_threads() if device.type == "cpu" else _PIXELS_ON_GPU
-    most = max(1, at_once // pixels)
-    size = math.ceil(count / math.ceil(count / most)) if count else most
-    return blocks(count, size)

@@ -9,8 +9,8 @@ from mmmcia.tracking.colocation import Placed
 from mmmcia.tracking.densities import DEGREES_OF_FREEDOM, inverse_2d
 from mmmcia.tracking.graph import Edges
 from mmmcia.tracking.ground import Located
-from mmmcia.tracking.groups import sum_by
 from mmmcia.tracking.observations import Observations
+from mmmcia.utils.groups import sum_by
 
 _LEAST_NOISE = np.array([0.02, 0.02, 0.04])
 # The prior on one step: a homography's six affine and two projective entries, the lag (s) and the drift.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from mmmcia.tracking.groups import Chains, renumber, sum_by
+from mmmcia.utils.groups import Chains, renumber, sum_by
 
 _COMPONENTS, _DISCRIMINANTS = 64, 12  # that PCA keeps, and then LDA
 _SAMPLES = 4000  # boxes that are fitted on

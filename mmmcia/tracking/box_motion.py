@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmcia.tracking.groups import Chains
 from mmmcia.tracking.motion import robust_variance
 from mmmcia.tracking.observations import Observations
+from mmmcia.utils.groups import Chains
 
 _TO_COORDINATES = np.array([[0.5, 0, 0, -1], [0, 1, 0, 0], [0.5, 0, 0, 1], [0, 0, 1, 0]])
 _SAMPLES, _FEWEST_SAMPLES = 2000, 20  # boxes of one camera

@@ -11,10 +11,10 @@ from mmmcia.tracking.cameras import Cameras, KnownCamera
 from mmmcia.tracking.colocation import colocated, velocities
 from mmmcia.tracking.graph import Edges
 from mmmcia.tracking.ground import USUAL_NOISE
-from mmmcia.tracking.groups import Chains, renumber
 from mmmcia.tracking.observations import Observations
 from mmmcia.tracking.registration import Registration, register
 from mmmcia.tracking.trajectories import Trajectories
+from mmmcia.utils.groups import Chains, renumber
 
 _SIGNIFICANT = 35.0  # log-likelihood ratio from which a registration may join two cameras
 _DECISIVE = 150.0  # and from which it does so at once, with no search for a better one

@@ -9,8 +9,8 @@ import numpy as np
 
 from mmmcia.tracking.colocation import KINDS_A_GROUND, Placed, velocities
 from mmmcia.tracking.ground import USUAL_NOISE, Located, Perspective, foot_points, locate
-from mmmcia.tracking.groups import Chains
 from mmmcia.tracking.observations import Observations
+from mmmcia.utils.groups import Chains
 
 # The variance by which two cameras' velocities of one object differ, besides their boxes' noise.
 _VELOCITY_NOISE = 0.2**2

@@ -7,9 +7,9 @@ from scipy.sparse import csr_matrix
 from scipy.special import expit, log_expit
 
 from mmmcia.tracking.graph import Edges
-from mmmcia.tracking.groups import renumber
 from mmmcia.tracking.join_evidence import JoinEvidence, incidence
 from mmmcia.tracking.observations import Observations
+from mmmcia.utils.groups import renumber
 
 _THRESHOLDS = (12, 8, 5, 3, 2, 1, 1, 0, 0, -0.5)  # log odds of a join, by round
 _TEMPERATURE = 3.0  # the cues are not independent, so their sum is divided by this for a probability

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmmcia.tracking.densities import entries, quadratic_2d, student, student_density_2d
 from mmmcia.tracking.graph import Edges, match_log_odds
-from mmmcia.tracking.groups import Chains, pairs_in_ranges, renumber
+from mmmcia.utils.groups import Chains, pairs_in_ranges, renumber
 
 KINDS_A_GROUND = 1 << 20  # a kind is a ground's number times this, plus a class
 _VELOCITY_SPAN = 0.5  # seconds on either side of a box

@@ -9,12 +9,12 @@ from mmmcia.tracking.colocation import Placed
 from mmmcia.tracking.config import TrackerConfig
 from mmmcia.tracking.follower import Follower, Statistics
 from mmmcia.tracking.graph import components
-from mmmcia.tracking.groups import starts_of
 from mmmcia.tracking.measurements import Measurements
 from mmmcia.tracking.motion import GroundMotion
 from mmmcia.tracking.observations import Observations
 from mmmcia.tracking.screening import ScoreScale
 from mmmcia.tracking.tracklets import Tracklets
+from mmmcia.utils.groups import starts_of
 
 _LONGEST_PAUSE = 0.3  # seconds without a box, after which both passes may well have guessed
 

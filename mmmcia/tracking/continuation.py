@@ -9,8 +9,8 @@ from scipy.sparse import csr_matrix
 from mmmcia.tracking.colocation import KINDS_A_GROUND, Placed
 from mmmcia.tracking.densities import entries, inverse_2d, quadratic_2d, student_density_2d
 from mmmcia.tracking.graph import NEGLIGIBLE, Edges
-from mmmcia.tracking.groups import Chains, pairs_in_ranges, sum_by
 from mmmcia.tracking.motion import GroundMotion, Velocities, bridge
+from mmmcia.utils.groups import Chains, pairs_in_ranges, sum_by
 
 _FIT_TIME = 1.5  # seconds of a track's end that give its velocity
 _GATE = 16  # squared deviations beyond which no object can have moved

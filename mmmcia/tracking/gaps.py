@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmcia.tracking.groups import pairs_in_ranges, renumber, starts_of
 from mmmcia.tracking.observations import Observations
+from mmmcia.utils.groups import pairs_in_ranges, renumber, starts_of
 
 _SAME_BOX = 0.5  # overlap from which a rejected detection is the missing box
 

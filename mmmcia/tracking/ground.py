@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmmcia.tracking.groups import renumber
 from mmmcia.tracking.observations import Observations
+from mmmcia.utils.groups import renumber
 
 USUAL_NOISE = np.array([0.1, 0.1, 0.15])  # in sizes, as `Located.covariances` takes it
 # Of the foot's x and y, in sizes, for each edge that lies on the image's border.

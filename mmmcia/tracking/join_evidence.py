@@ -11,10 +11,10 @@ from mmmcia.tracking.colocation import Placed, colocated
 from mmmcia.tracking.config import TrackerConfig
 from mmmcia.tracking.continuation import ReturnCues, continuations, returns
 from mmmcia.tracking.graph import NEGLIGIBLE, Edges, match_log_odds
-from mmmcia.tracking.groups import sum_by
 from mmmcia.tracking.motion import GroundMotion
 from mmmcia.tracking.observations import Observations
 from mmmcia.tracking.tracklets import LINK_SHARE, Tracklets
+from mmmcia.utils.groups import sum_by
 
 _MOTION_FROM, _RETURNS_FROM = 4.0, 1.0  # thresholds under which tracks are long enough for those cues
 # Log odds:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmmcia.tracking.densities import student
-from mmmcia.tracking.groups import Chains
+from mmmcia.utils.groups import Chains
 
 
 class Velocities(NamedTuple):

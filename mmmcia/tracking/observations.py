@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mmmcia.tracking.groups import starts_of
+from mmmcia.utils.groups import starts_of
 
 _BORDER = 0.006  # of the image's side; an edge this near the image's was probably clipped
 _NEAR_AND_FAR = np.array([[0], [1]])  # an image's corners, as shares of its extent

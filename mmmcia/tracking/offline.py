@@ -14,12 +14,12 @@ from mmmcia.tracking.config import TrackerConfig
 from mmmcia.tracking.consensus import settled_pieces
 from mmmcia.tracking.densities import inverse_2d
 from mmmcia.tracking.graph import Edges
-from mmmcia.tracking.groups import Chains, renumber, starts_of, sum_by
 from mmmcia.tracking.join_evidence import JoinEvidence
 from mmmcia.tracking.observations import Observations
 from mmmcia.tracking.pace import pace_of
 from mmmcia.tracking.screening import ScoreScale, clearness, screen
 from mmmcia.tracking.tracklets import find_tracklets
+from mmmcia.utils.groups import Chains, renumber, starts_of, sum_by
 
 
 @dataclass(frozen=True, eq=False)

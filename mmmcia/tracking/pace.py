@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from mmmcia.tracking.ground import foot_points
-from mmmcia.tracking.groups import renumber
 from mmmcia.tracking.observations import Observations
 from mmmcia.tracking.tracklets import find_tracklets
+from mmmcia.utils.groups import renumber
 
 _WALKING_SPEED = 1.0  # sizes a second in the image, to which quicker objects are slowed
 _SLOWED_FROM = 1.7  # sizes a second

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from mmmcia.tracking.groups import pairs_in_ranges
 from mmmcia.tracking.observations import Observations
+from mmmcia.utils.groups import pairs_in_ranges
 
 _DUPLICATE_IOU = 0.7  # overlap with a stronger box from which a detection is a second box on one object
 _PART_INSIDE = 0.5  # share of a weak detection inside a stronger one from which it is probably a part of it

@@ -7,9 +7,9 @@ import numpy as np
 from mmmcia.tracking.box_motion import USUAL_MOTION, BoxMotion, coordinates, measure_box_motion
 from mmmcia.tracking.densities import student
 from mmmcia.tracking.graph import NEGLIGIBLE, Edges, components, match_log_odds
-from mmmcia.tracking.groups import Chains, pairs_in_ranges
 from mmmcia.tracking.motion import Velocities, bridge
 from mmmcia.tracking.observations import Observations
+from mmmcia.utils.groups import Chains, pairs_in_ranges
 
 LINK_SHARE = 0.6  # of the log odds of a link in the image that count: the cameras' errors are not independent
 _THRESHOLDS = (2.0, 3.0, 3.5, 3.5)  # the log odds that a link needs in each round

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from mmmcia.tracking.groups import Chains, renumber, starts_of
 from mmmcia.utils.blocks import blocks
+from mmmcia.utils.groups import Chains, renumber, starts_of
 
 FINEST_TICK = 0.2  # seconds, of the search in time
 POSITION_VARIANCE, _VELOCITY_VARIANCE = 0.4**2, 0.35**2  # of a true match on each axis, in sizes and seconds

@@ -63,6 +63,12 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def same_file(first: Path, second: Path) -> bool:
+    """Under any link or spelling. Neither needs to exist yet."""
+    both_exist = first.exists() and second.exists()
+    return first.samefile(second) if both_exist else first.resolve() == second.resolve()
+
+
 def relative_path(path: PathLike, folder: PathLike) -> str:
     """``path`` from ``folder``, with forward slashes. On another Windows drive it stays absolute."""
     return (_way_to(Path(path).absolute().parent, Path(folder).absolute()) / Path(path).name).as_posix()

@@ -16,6 +16,7 @@ from mmmcia.association.solver.objects import Objects
 from mmmcia.association.solver.problem import Problem
 from mmmcia.association.solver.setup import information, residuals, robust_precisions
 from mmmcia.utils.blocks import blocks
+from mmmcia.utils.groups import starts_of
 
 _PAIRS_AT_ONCE = 2**14  # so that the cues' many temporaries stay in the cache
 
@@ -79,10 +80,8 @@ class Candidates:
     @cached_property
     def by_image(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The images that have candidates, where each one's start, and how many they are."""
-        edge = np.ones(len(self.image) + 1, bool)
-        edge[1:-1] = self.image[1:] != self.image[:-1]
-        edges = edge.nonzero()[0]
-        return self.image[edges[:-1]], edges[:-1], edges[1:] - edges[:-1]
+        starts = starts_of(self.image).nonzero()[0]
+        return self.image[starts], starts, np.concatenate([starts[1:], [len(self.image)]]) - starts
 
     @cached_property
     def pair_boxes(self) -> np.ndarray:

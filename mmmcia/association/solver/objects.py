@@ -10,6 +10,7 @@ import numpy as np
 
 from mmmcia.association.solver.boxes import Boxes
 from mmmcia.structures import Scene
+from mmmcia.utils.groups import starts_of
 
 
 class Objects:
@@ -26,8 +27,7 @@ class Objects:
         """``chosen`` (N,) masks boxes that are placed."""
         boxes = chosen.nonzero()[0]
         self.boxes = boxes[labels[boxes].argsort(kind="stable")]
-        own, first = labels[self.boxes], np.ones(len(boxes), bool)
-        first[1:] = own[1:] != own[:-1]
+        first = starts_of(own := labels[self.boxes])
         self.starts, self.owner, self.labels = first.nonzero()[0], first.cumsum() - 1, own[first]
 
     def __len__(self) -> int:
