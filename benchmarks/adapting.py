@@ -13,13 +13,14 @@ from mmmcia.apis.adapt import save_crops
 from mmmcia.apis.model import Model, untrained
 from mmmcia.association.protocol import score_association
 from mmmcia.cli.output import print_figures
+from mmmcia.config.filling import fill_from_top_level
 from mmmcia.datasets.readers.footage import open_footage
 from mmmcia.datasets.readers.sources import open_table
 from mmmcia.datasets.readers.splits import crops_of_split
 from mmmcia.engine import run
 from mmmcia.engine.state import last_checkpoint
 from mmmcia.retrieval.scores import Embedded, score_leave_one_out
-from mmmcia.structures import Scene
+from mmmcia.structures import Scene, View
 from mmmcia.utils.files import write_arrays
 from mmmcia.utils.stack import SHIPPED_CONFIGS
 
@@ -57,16 +58,12 @@ def videos(work: Path) -> dict[str, Any]:
     apis.adapt(
         sources, work / "tracks.pth", boxes=early, work_dir=work / "tracks", resume=True, options=_QUIET
     )
-    first = ((int(s.name) / 25, view) for s in labelled if int(s.name) < _FIRST_FRAMES for view in s.views)
-    write_arrays(data := work / "truth/crops.npz", **save_crops(first, work / "truth"))
-    config = run.configure(
-        SHIPPED_CONFIGS / "_base_/adapt_tracks.py", _QUIET, data_root=data, work_dir=data.parent
-    )
-    trained = run.train(config, last_checkpoint(data.parent) is not None)
+    first = [(int(s.name) / 25, view) for s in labelled if int(s.name) < _FIRST_FRAMES for view in s.views]
     models = {
-        "DINOv2, as it starts": Model(untrained(trained.cfg), "DINOv2", None, "auto", "torch"),
+        "DINOv2, as it starts": Model(untrained(_config(work / "tracks")), "DINOv2", None, "auto", "torch"),
         "adapted": apis.load_model(work / "tracks.pth"),
-        "true identities": apis.load_model(last_checkpoint(data.parent)),
+        "true identities": _trained_on(first, work / "truth", margins=(0, 0)),
+        "true identities, loosened": _trained_on(first, work / "loosened"),
     }
     scenes = [scene for scene in labelled if int(scene.name) >= _FIRST_FRAMES]
     labels, rows = _rows_where(work / "labels.csv", "labels.csv", False), {}
@@ -78,6 +75,21 @@ def videos(work: Path) -> dict[str, Any]:
                 "AP"
             ]
     return rows
+
+
+def _config(folder: Path) -> Any:
+    path = SHIPPED_CONFIGS / "_base_/adapt_tracks.py"
+    fill_from_top_level(
+        config := run.configure(path, _QUIET, data_root=folder / "crops.npz", work_dir=folder)
+    )
+    return config
+
+
+def _trained_on(views: list[tuple[float, View]], folder: Path, **cutting: Any) -> Model:
+    times = np.array([time for time, _ in views])
+    write_arrays(folder / "crops.npz", **save_crops(views, times, folder, **cutting))
+    run.train(_config(folder), resume=True)
+    return apis.load_model(last_checkpoint(folder))
 
 
 def _labelled_scenes() -> list[Scene]:

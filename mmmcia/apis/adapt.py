@@ -139,36 +139,47 @@ def _of_videos(sources: Any, folder: Path, tracking: dict[str, Any]) -> dict[str
     while _count_crops(tracks.records, interval) > _MOST_TRACKED_CROPS:
         interval *= 1.5
     views = tracked_views(tracks, sources, frame_rate=tracking.get("frame_rate") or 25)
-    return save_crops(views, folder, interval)
+    return save_crops(views, tracks.records["time"][tracks.records["track_id"] >= 0], folder, interval)
 
 
 def save_crops(
-    views: Iterable[tuple[float, View]], folder: Path, interval: float = _MOMENT
+    views: Iterable[tuple[float, View]],
+    times: np.ndarray,
+    folder: Path,
+    interval: float = _MOMENT,
+    margins: tuple[float, float] = (-0.05, 0.35),
 ) -> dict[str, np.ndarray]:
-    """The arrays of `UnlabelledCrops`, from timed views: one crop of an identity each ``interval``."""
-    rows: list[tuple[str, str, str, float]] = []
-    taken, cutter = set(), JointPatchGeneration(zoom_out=1)
+    """The arrays of `UnlabelledCrops`, from views at ``times``: one crop of an identity each ``interval``.
+
+    Args:
+        margins: the least and the most by which each edge of a training crop moves out, as a share of the
+            box's shorter side. Trained on one detector's tight boxes, a model fails on other people's.
+    """
+    rows: list[tuple[str, str, str, int, bool]] = []
+    taken, cutter, rng = set(), JointPatchGeneration(zoom_out=1), np.random.default_rng(0)
+    all_moments = np.unique((times / _MOMENT).round())
     for time, view in progress(views, "Cutting crops"):
         assert view.identities is not None and isinstance(view.image, np.ndarray)
-        for identity, (x1, y1, x2, y2) in zip(
-            view.identities, cutter.windows(view.boxes, view.size), strict=True
-        ):
+        moment = int(all_moments.searchsorted(round(time / _MOMENT)))
+        validates = moment * _BLOCKS // len(all_moments) % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2
+        shorter = (view.boxes[:, 2:] - view.boxes[:, :2]).min(1, keepdims=True)
+        loose = view.boxes + shorter * [-1, -1, 1, 1] * rng.uniform(*margins, view.boxes.shape)
+        windows = cutter.windows(view.boxes if validates else loose, view.size)
+        for identity, (x1, y1, x2, y2) in zip(view.identities, windows, strict=True):
             if (slot := (view.camera, identity, round(time / interval))) not in taken:
                 taken.add(slot)
                 path = (folder / "crops" / f"{len(rows):05}.png").absolute()
                 write_image(path, view.image[y1:y2, x1:x2])
-                rows.append((str(path), view.camera, identity, time))
+                rows.append((str(path), view.camera, identity, moment, validates))
     if len(rows) < _LEAST_CROPS:
         raise InputError(
             f"adapting needs at least {_LEAST_CROPS} surely tracked boxes, and there are {len(rows)}"
         )
-    images, cameras, identities, times = map(np.array, zip(*rows, strict=True))
-    moments = np.unique((times / _MOMENT).round(), return_inverse=True)[1]
+    images, cameras, identities, moments, held_out = map(np.array, zip(*rows, strict=True))
     # In two cameras, two tracks may be one object that tracking did not join. In one image, they cannot.
     occasions = np.unique(np.column_stack([moments, cameras]), axis=0, return_inverse=True)[1].ravel()
     if len(set(zip(occasions, identities, strict=True))) == occasions.max() + 1:
         raise InputError("no camera sees two tracks at one time, so nothing shows what tells objects apart")
-    held_out = moments * _BLOCKS // (moments.max() + 1) % _HELD_OUT_EVERY == _HELD_OUT_EVERY // 2
     sightings = set(zip(identities[held_out], cameras[held_out], strict=True))
     if len(sightings) == len(set(identities[held_out])):  # none is in two cameras, so any crop is a match
         cameras = np.full(len(cameras), "")

@@ -94,6 +94,36 @@ class BatchAffine(BatchTransform):
 
 
 @TRANSFORMS.register_module()
+class BatchOcclusion(BatchTransform):
+    """Lay another patch over one side of this one, as a nearer object in a crowd does.
+
+    It is the patch half a batch away, which our samplers give another identity. One patch alone hides itself.
+
+    Args:
+        width: the least and the most that is hidden, as a share of the patch.
+        drop: the most by which the other patch lies lower, likewise.
+    """
+
+    def __init__(
+        self, prob: float = 0.5, width: tuple[float, float] = (0.1, 0.55), drop: float = 0.3
+    ) -> None:
+        self.prob, self.width, self.drop = prob, width, drop
+
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        """How many pixels down and to the right the other patch lies."""
+        hidden = rng.uniform(*self.width) if rng.random() < self.prob else 0
+        return int(rng.uniform(0, self.drop) * height), int(rng.choice([-1, 1]) * (1 - hidden) * width)
+
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        count, height, width, _ = patches.shape
+        crops, y, x = (torch.arange(length, device=patches.device) for length in (count, height, width))
+        down, right = drawn.long()[:, None, None].unbind(3)
+        y, x = y[:, None] - down, x - right  # (n, H, 1) and (n, 1, W), in the other patch
+        other = patches[crops.roll(count // 2)[:, None, None], y.clamp(min=0), x.clamp(0, width - 1)]
+        return torch.where(((y >= 0) & (x >= 0) & (x < width))[..., None], other, patches)
+
+
+@TRANSFORMS.register_module()
 class BatchColorJitter(BatchTransform):
     """Scale brightness, contrast and saturation, in that order, each by a factor within 1 ± its setting.
 

@@ -16,6 +16,7 @@ from mmmcia.datasets.unlabelled import UnlabelledCrops
 from mmmcia.models import ContrastiveLoss
 from mmmcia.retrieval.scores import Embedded, score_leave_one_out
 from mmmcia.structures import View
+from mmmcia.utils.images import image_size
 
 SHORT = "train_dataloader.sampler.steps=(3,3)", "train_dataloader.sampler.identities=4", "log_level=ERROR"
 ON_CPU = "--device", "cpu"
@@ -112,12 +113,22 @@ def test_tracks_are_apart_only_if_one_camera_sees_both_and_a_fragment_is_seldom_
         return View(camera, boxes, np.zeros((8, 8, 3), np.uint8), (8, 8), identities=np.array(identities))
 
     views = [(second, view("left", ["a", "b"])) for second in range(64)] + [(0, view("right", ["c"]))]
-    np.savez("d.npz", **save_crops(views, tmp_path))
+    np.savez("d.npz", **save_crops(views, np.arange(64), tmp_path))
     steps = list(PseudoLabelSampler(UnlabelledCrops("d.npz", "train"), steps=(50, 50), seed=0))
     for step in steps:
         assert step.pairing["apart"][np.ix_(step.labels == 0, step.labels == 1)].all()
         assert not step.pairing["apart"][np.ix_(step.labels == 2, step.labels != 2)].any()
     assert 0 < np.mean([step.labels == 2 for step in steps]) < 0.1
+
+
+def test_training_crops_are_loosely_boxed_and_those_held_out_are_as_tracked(tmp_path):
+    boxes, image = np.array([[20.0, 20, 39, 59], [60, 20, 79, 59]]), np.zeros((80, 100, 3), np.uint8)
+    view = View("left", boxes, image, (100, 80), identities=np.array(["a", "b"]))
+    saved = save_crops([(second, view) for second in range(48)], np.arange(48), tmp_path)
+    sizes, held_out = np.array([image_size(path) for path in saved["image"]]), saved["held_out"]
+    assert held_out.mean() == 1 / 8 and (sizes[held_out] == (20, 40)).all()
+    margins = sizes[~held_out] - (20, 40)
+    assert -3 <= margins.min() <= 1 and 10 <= margins.max() <= 15
 
 
 def test_input_that_cannot_teach_is_named(mmmcia, trained, unlabelled):

@@ -10,7 +10,14 @@ from scipy.ndimage import map_coordinates
 from support import HAS_GPU
 
 from mmmcia.datasets import resizing
-from mmmcia.datasets.augmentation import BatchAffine, BatchColorJitter, BatchFlip, BatchShift, RandomErasing
+from mmmcia.datasets.augmentation import (
+    BatchAffine,
+    BatchColorJitter,
+    BatchFlip,
+    BatchOcclusion,
+    BatchShift,
+    RandomErasing,
+)
 from mmmcia.datasets.facts import patch_size_for
 from mmmcia.datasets.patches import LeftToDevice, load_patches, whole_view
 from mmmcia.datasets.transforms import JointPatchGeneration
@@ -129,6 +136,19 @@ def test_a_batch_is_augmented_as_each_crop_would_be(transform, plain, tolerance)
         [plain(patch, *numbers) for patch, numbers in zip(patches, drawn.tolist(), strict=True)]
     )
     assert np.abs(found.astype(int) - expected).max() <= tolerance and (found != patches).any()
+
+
+def test_an_occluder_is_the_patch_half_a_batch_away_pasted_beside_and_below():
+    rng, transform = np.random.default_rng(0), BatchOcclusion()
+    patches = np.stack([noise(rng, 20, 14) for _ in range(60)])
+    drawn = np.array([transform.draw(rng, 20, 14) for _ in patches])
+    found = transform.apply(torch.from_numpy(patches).to(DEVICE), torch.from_numpy(drawn).float().to(DEVICE))
+    for index, (down, right) in enumerate(drawn.tolist()):
+        expected = Image.fromarray(patches[index])
+        expected.paste(Image.fromarray(patches[index - 30]), (right, down))
+        assert np.array_equal(found[index].cpu(), expected)
+    hidden = (found.cpu().numpy() != patches).any(3).mean((1, 2))
+    assert 0.3 < (hidden > 0).mean() < 0.7 and hidden.max() < 0.6 and drawn[hidden > 0, 1].min() < 0
 
 
 def test_every_shift_is_drawn():
