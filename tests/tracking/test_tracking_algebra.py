@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal, multivariate_t
 
-from mmmcia.tracking import groups
 from mmmcia.tracking.appearance import Appearance
 from mmmcia.tracking.colours import describe_colours
 from mmmcia.tracking.densities import (
@@ -22,6 +21,7 @@ from mmmcia.tracking.graph import match_log_odds
 from mmmcia.tracking.ground import locate
 from mmmcia.tracking.live import LiveTracks
 from mmmcia.tracking.scores import LabelledImage, tracking_scores
+from mmmcia.utils import groups
 
 rng = np.random.default_rng(0)
 ROOTS = rng.normal(size=(5, 2, 2))
