@@ -24,15 +24,15 @@ from mmmcia.structures import Scene, View
 from mmmcia.utils.files import write_arrays
 from mmmcia.utils.stack import SHIPPED_CONFIGS
 
-_QUIET = {"log_level": "ERROR"}
+Options = dict[str, Any]  # of the training runs
 _TERRACE, _CAMERAS, _FIRST_FRAMES = DATA / "rigs/terrace", ("c0", "c1"), 1200
 
 
-def crops(work: Path) -> dict[str, Any]:
+def crops(work: Path, options: Options) -> dict[str, Any]:
     """WARD's training crops, whose identities `adapt` does not read. Scored on the other two splits."""
     table, rows = open_table(DATA / "ward/crops.csv"), {}
     rounds = apis.adapt(
-        table, work / "ward.pth", split="train", work_dir=work / "ward", resume=True, options=_QUIET
+        table, work / "ward.pth", split="train", work_dir=work / "ward", resume=True, options=options
     )
     print_figures("Rounds", {str(own["step"]): own for own in rounds})
     model, general = apis.load_model(work / "ward.pth"), apis.load_model()
@@ -49,21 +49,23 @@ def crops(work: Path) -> dict[str, Any]:
     return rows
 
 
-def videos(work: Path) -> dict[str, Any]:
+def videos(work: Path, options: Options) -> dict[str, Any]:
     """Terrace's first 1,200 frames, by their tracks and by their true identities. Scored on the rest."""
     sources, labelled = [_TERRACE / f"{camera}.mp4" for camera in _CAMERAS], _labelled_scenes()
     early, late = (
         _rows_where(work / f"{name}.csv", "detections.csv", name == "early") for name in ("early", "late")
     )
     apis.adapt(
-        sources, work / "tracks.pth", boxes=early, work_dir=work / "tracks", resume=True, options=_QUIET
+        sources, work / "tracks.pth", boxes=early, work_dir=work / "tracks", resume=True, options=options
     )
     first = [(int(s.name) / 25, view) for s in labelled if int(s.name) < _FIRST_FRAMES for view in s.views]
     models = {
-        "DINOv2, as it starts": Model(untrained(_config(work / "tracks")), "DINOv2", None, "auto", "torch"),
+        "DINOv2, as it starts": Model(
+            untrained(_config(work / "tracks", options)), "DINOv2", None, "auto", "torch"
+        ),
         "adapted": apis.load_model(work / "tracks.pth"),
-        "true identities": _trained_on(first, work / "truth", margins=(0, 0)),
-        "true identities, loosened": _trained_on(first, work / "loosened"),
+        "true identities": _trained_on(first, work / "truth", options, margins=(0, 0)),
+        "true identities, loosened": _trained_on(first, work / "loosened", options),
     }
     scenes = [scene for scene in labelled if int(scene.name) >= _FIRST_FRAMES]
     labels, rows = _rows_where(work / "labels.csv", "labels.csv", False), {}
@@ -77,18 +79,18 @@ def videos(work: Path) -> dict[str, Any]:
     return rows
 
 
-def _config(folder: Path) -> Any:
+def _config(folder: Path, options: Options) -> Any:
     path = SHIPPED_CONFIGS / "_base_/adapt_tracks.py"
     fill_from_top_level(
-        config := run.configure(path, _QUIET, data_root=folder / "crops.npz", work_dir=folder)
+        config := run.configure(path, options, data_root=folder / "crops.npz", work_dir=folder)
     )
     return config
 
 
-def _trained_on(views: list[tuple[float, View]], folder: Path, **cutting: Any) -> Model:
+def _trained_on(views: list[tuple[float, View]], folder: Path, options: Options, **cutting: Any) -> Model:
     times = np.array([time for time, _ in views])
     write_arrays(folder / "crops.npz", **save_crops(views, times, folder, **cutting))
-    run.train(_config(folder), resume=True)
+    run.train(_config(folder, options), resume=True)
     return apis.load_model(last_checkpoint(folder))
 
 
@@ -123,9 +125,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("input", choices=("crops", "videos"))
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/adapting"))
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    args.work_dir.mkdir(parents=True, exist_ok=True)
-    print_figures(args.input, (crops if args.input == "crops" else videos)(args.work_dir))
+    (work := args.work_dir / f"seed_{args.seed}").mkdir(parents=True, exist_ok=True)
+    options = {"log_level": "ERROR", "randomness.seed": args.seed}
+    print_figures(args.input, (crops if args.input == "crops" else videos)(work, options))
 
 
 if __name__ == "__main__":
