@@ -31,8 +31,8 @@ def main() -> None:
     args = parser.parse_args()
     sets = {name: read_scenes(getattr(args, name))[:_SCENES] for name in ("scenes", "people")}
     crops, rows = crops_of_split(read_table(args.crops), "val"), {}
-    for name, options in (("DINOv2-small", _DINO), ("DeiT-small", {})):
-        for size in (112, 224):
+    for name, options, sizes in ("DINOv2-small", _DINO, (112, 224)), ("DeiT-small", {}, (112, 144, 224)):
+        for size in sizes:
             config = load_config("_base_/general_encoder", {**options, "patch.size": size})
             fill_from_top_level(config)
             model = Model(untrained(config), name, None, "auto", "torch")

@@ -56,7 +56,7 @@ def associate_table(
     uncalibrated: bool = False,
     cameras: Cameras = "auto",
     match_classes: bool = True,
-    geometry_first: bool = False,
+    load_tie_breaker: "Callable[[], Model] | None" = None,
     labels: PathLike | None = None,
     scores: PathLike | None = None,
     report: PathLike | None = None,
@@ -66,7 +66,7 @@ def associate_table(
 
     The options are those of ``mmmcia associate``. ``load_model`` and ``load_detector`` take seconds, so
     they are called once the input has been checked, and the first only if there are images to embed.
-    With ``geometry_first``, for an untrained encoder, scenes that fixed cameras decide are not embedded.
+    With ``load_tie_breaker``, fixed cameras are solved by geometry first, and it embeds the scenes in doubt.
     """
     if table.kind == "frames" and not load_detector:
         raise InputError(f"{table.path} has no boxes: add the columns x1,y1,x2,y2, or use --detector")
@@ -86,8 +86,8 @@ def associate_table(
     if load_detector:
         found = shared_map(Replica(load_detector).method("detect"), kept)
     config, runs = SolverConfig(match_classes=match_classes), None
-    if geometry_first and cameras != "moving" and not (embeddings or load_detector) and _pictured(kept):
-        runs = associate_geometry_first(load_model, kept, geometry, config)
+    if load_tie_breaker and cameras != "moving" and not (embeddings or load_detector) and _pictured(kept):
+        runs = associate_geometry_first(load_tie_breaker, kept, geometry, config)
     if runs is None:
         model, vectors = _appearance(table, kept, load_model, embeddings)
         found = progress(found, "Associating", len(kept))

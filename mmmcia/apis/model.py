@@ -162,7 +162,12 @@ def load_model(
     """
     if checkpoint is not None:
         return Model(read_checkpoint(checkpoint), checkpoint, device, precision, runtime)
-    config = Config.fromfile(SHIPPED_CONFIGS / "_base_" / "general_encoder.py")
+    return load_untrained("general_encoder", device, precision, runtime)
+
+
+def load_untrained(name: str, device: str | None, precision: str, runtime: str) -> Model:
+    """The pretrained model of one of the shipped base configs."""
+    config = Config.fromfile(SHIPPED_CONFIGS / "_base_" / f"{name}.py")
     return Model(untrained(config), config.model.pretrained, device, precision, runtime)
 
 

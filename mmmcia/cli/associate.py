@@ -31,7 +31,7 @@ def associate(args: Namespace) -> None:
         uncalibrated=args.uncalibrated,
         cameras="fixed" if args.fixed_cameras else "moving" if args.moving_cameras else "auto",
         match_classes=not args.ignore_classes,
-        geometry_first=args.model is None,
+        load_tie_breaker=None if args.model else partial(model_of, args, "tie_breaker"),
         labels=args.labels,
         scores=args.scores,
         report=args.report,

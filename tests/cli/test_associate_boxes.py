@@ -37,11 +37,26 @@ def test_fixed_cameras_that_decide_every_scene_load_no_general_encoder(mmmcia, m
     rows = save(simulate_room(0, 30, views=3, people=1, missed=0))
     write_image("frame.jpg", np.zeros((1080, 1920, 3), np.uint8))
     write_rows("pictured.csv", [row | {"image": "frame.jpg"} for row in rows])
-    monkeypatch.setattr("mmmcia.cli.associate.model_of", lambda args: pytest.fail("a model was loaded"))
+    monkeypatch.setattr("mmmcia.cli.associate.model_of", lambda *_: pytest.fail("a model was loaded"))
     mmmcia("associate", "pictured.csv", *SCORED)
     assert saved("s.json")["F1"] == 100
     with pytest.raises(pytest.fail.Exception, match="a model was loaded"):
         mmmcia("associate", "pictured.csv", "--moving-cameras", *SCORED)
+
+
+def test_only_the_doubts_of_fixed_cameras_are_embedded_on_small_patches(mmmcia, monkeypatch, room):
+    write_image("frame.jpg", np.zeros((1080, 1920, 3), np.uint8))
+    write_rows("pictured.csv", [row | {"image": "frame.jpg"} for row in save(room)])
+    sizes = []
+
+    def embed_each(model, groups):
+        sizes.append(model.patch.size)
+        return (np.ones((sum(map(len, views)), model.width), np.float32) for views in groups)
+
+    monkeypatch.setattr("mmmcia.apis.model.Model.embed_each", embed_each)
+    for options in [], ["--moving-cameras"]:
+        mmmcia("associate", "pictured.csv", *options, *SCORED)
+    assert sizes == [(144, 144), (224, 224)]
 
 
 def test_the_order_of_rows_changes_no_id(mmmcia, room):

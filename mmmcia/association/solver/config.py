@@ -194,6 +194,8 @@ class SolverConfig:
     # Solving by geometry first, with the general encoder
     #: The fewest scenes that are tried by their boxes alone first.
     fewest_unembedded: int = 24
+    #: The agreement for each box that every camera needs. From there on, appearance finds no better rig.
+    sound_agreement: float = 1.0
     #: A scene with a box of less confidence is embedded.
     decided_confidence: float = 0.98
     #: The fewest scenes that are embedded if any is, so that the scale of distances can be fitted.

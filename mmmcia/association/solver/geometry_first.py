@@ -48,9 +48,9 @@ def solve_geometry_first(
 
 
 def _is_sound(run: Run, config: SolverConfig) -> bool:
-    """Whether the run has a rig, and all its cameras agree convincingly."""
+    """Whether the run has a rig, and all its cameras agree well."""
     return run.rig is not None and all(
-        not (camera.problem or camera.note) and (camera.agreement or 0) > config.convincing_evidence
+        not (camera.problem or camera.note) and (camera.agreement or 0) > config.sound_agreement
         for camera in run.health
         if camera.boxes
     )

@@ -37,6 +37,13 @@ def test_the_doubtful_scenes_gain_what_embedding_all_would():
     assert sorted(asked) == sorted(doubtful) and len(asked) < len(samples)
 
 
+def test_boxes_as_noisy_as_a_detectors_still_show_the_rig():
+    samples = uncalibrated(simulate_room(1, 60, views=2, people=8, side=4, noise=0.07, missed=0.25, blur=0.5))
+    runs, _ = solved(samples)
+    assert min(camera.agreement for camera in runs[0].health) < SolverConfig().convincing_evidence
+    assert f1_of(runs) == pytest.approx(f1_of(list(solve_runs(samples))), abs=0.3)
+
+
 def test_moving_cameras_and_few_scenes_are_left_to_the_encoder():
     assert solved(uncalibrated([simulate(seed, views=2, objects=5) for seed in range(24)])) == (None, [])
     assert solved(simulate_room(0, 23)) == (None, [])
