@@ -28,6 +28,8 @@ model = dict(
 train_dataloader = dict(
     dataset=dict(
         augment=[
+            dict(type="mmmcia.BatchGamma"),
+            dict(type="mmmcia.BatchBlur"),
             dict(type="mmmcia.BatchFlip"),
             dict(type="mmmcia.BatchColorJitter", brightness=0.3, contrast=0.3, saturation=0.3, tint=0.1),
             dict(type="mmmcia.BatchAffine"),

@@ -14,7 +14,8 @@ model = dict(
 
 _data = dict(type="mmmcia.UnlabelledCrops", data_root=None, patch=None)
 train_dataloader = dict(
-    dataset=dict(_delete_=True, **_data, split="train", augment=_base_.train_dataloader.dataset.augment),
+    # No gamma and no blur: they stand in for cameras that training never sees, and here it sees them all.
+    dataset=dict(_delete_=True, **_data, split="train", augment=_base_.train_dataloader.dataset.augment[2:]),
     sampler=dict(_delete_=True, type="mmmcia.PseudoLabelSampler", identities=12, instances=4),
 )
 val_dataloader = dict(dataset=dict(_delete_=True, **_data, split="val"))

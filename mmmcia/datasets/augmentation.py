@@ -152,6 +152,45 @@ def _grey(x: torch.Tensor) -> torch.Tensor:
 
 
 @TRANSFORMS.register_module()
+class BatchGamma(BatchTransform):
+    """Raise the values to a power between 1 / ``most`` and ``most``, as another camera's tone curve does."""
+
+    def __init__(self, most: float = 1.6) -> None:
+        self.most = most
+
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        return [self.most ** rng.uniform(-1, 1)]
+
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        return (patches / 255).pow(drawn[..., None, None]).mul_(255).round_().to(torch.uint8)
+
+
+@TRANSFORMS.register_module()
+class BatchBlur(BatchTransform):
+    """Blur with a Gaussian, as a camera that is farther off or out of focus does.
+
+    Args:
+        sigma: the largest standard deviation, as a share of the side of a square patch of the same area.
+    """
+
+    def __init__(self, prob: float = 0.5, sigma: float = 0.018) -> None:
+        self.prob, self.sigma = prob, sigma
+
+    def draw(self, rng: Any, height: int, width: int) -> Sequence[float]:
+        """The standard deviation in pixels."""
+        return [(rng.random() < self.prob) * rng.uniform(0, self.sigma) * (height * width) ** 0.5]
+
+    def apply(self, patches: torch.Tensor, drawn: torch.Tensor) -> torch.Tensor:
+        x, variances = patches.float(), drawn[..., None].square().clamp(min=1e-6)
+        for _ in ("rows", "columns"):
+            places = torch.arange(x.shape[1], device=x.device)
+            # The floor keeps the weights from being subnormal, which slows a CPU's products.
+            weights = ((places[:, None] - places).square() / (-2 * variances)).clamp_(min=-30).softmax(2)
+            x = (weights @ x.flatten(2)).view(x.shape).transpose(1, 2)
+        return x.round().clamp_(max=255).to(torch.uint8).contiguous()  # under autocast, white can pass 255
+
+
+@TRANSFORMS.register_module()
 class RandomErasing(BatchTransform):
     """Fill a random rectangle, as HRCN's recipe does.
 

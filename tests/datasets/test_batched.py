@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageEnhance
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import gaussian_filter, map_coordinates
 from support import HAS_GPU
 
 from mmmcia.datasets import resizing
 from mmmcia.datasets.augmentation import (
     BatchAffine,
+    BatchBlur,
     BatchColorJitter,
     BatchFlip,
+    BatchGamma,
     BatchOcclusion,
     BatchShift,
     RandomErasing,
@@ -113,12 +115,27 @@ def jittered(patch, brightness, contrast, saturation, *tint):
     return np.asarray(ImageEnhance.Color(ImageEnhance.Contrast(image).enhance(contrast)).enhance(saturation))
 
 
+def toned(patch, gamma):
+    return 255 * (patch / 255) ** gamma
+
+
+def blurred(patch, sigma):
+    """Only the patch's own pixels count, so that its edge does not darken."""
+    sums, weights = (
+        gaussian_filter(x, (sigma, sigma, 0), mode="constant", truncate=8)
+        for x in (patch / 1, np.ones(patch.shape))
+    )
+    return sums / weights
+
+
 @pytest.mark.parametrize(
     ("transform", "plain", "tolerance"),
     [
         (BatchFlip(), flipped, 0),
         (BatchShift(3), shifted, 0),
         (BatchAffine(), warped, 0.51),
+        (BatchGamma(), toned, 0.51),
+        (BatchBlur(sigma=0.2), blurred, 0.51),
         (RandomErasing(), erased, 0),
         (BatchColorJitter(0.3, 0.3, 0.3, 0.1), jittered, 3),  # Pillow rounds down after each step
     ],
@@ -136,6 +153,13 @@ def test_a_batch_is_augmented_as_each_crop_would_be(transform, plain, tolerance)
         [plain(patch, *numbers) for patch, numbers in zip(patches, drawn.tolist(), strict=True)]
     )
     assert np.abs(found.astype(int) - expected).max() <= tolerance and (found != patches).any()
+
+
+def test_blurred_white_stays_white_under_autocast():
+    white = torch.full((200, 20, 14, 3), 255, dtype=torch.uint8, device=DEVICE)
+    with torch.autocast(DEVICE.type, torch.bfloat16):
+        found = BatchBlur().apply(white, torch.linspace(0, 4, 200, device=DEVICE)[:, None])
+    assert found.min() >= 253
 
 
 def test_an_occluder_is_the_patch_half_a_batch_away_pasted_beside_and_below():
